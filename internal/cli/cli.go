@@ -1,0 +1,112 @@
+// Package cli is the pollen command line. Results go to standard output and
+// diagnostics to standard error.
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"strings"
+	"syscall"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/pollen-flow/pollen/internal/textfile"
+)
+
+var commands []func() *cobra.Command
+
+func register(command func() *cobra.Command) bool {
+	commands = append(commands, command)
+	return true
+}
+
+// Main runs the command line and returns its exit status: 0 for success, 1 if the
+// work failed or nothing matched, and 2 for bad usage or input.
+func Main() int {
+	root := &cobra.Command{
+		Use:               "pollen",
+		Short:             "Pollen turns events into workflow runs",
+		Long:              "Pollen turns events into workflow runs.\n\nEvery flag can also be set in the environment: --data is POLLEN_DATA.",
+		SilenceUsage:      true,
+		SilenceErrors:     true,
+		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error { return flagsFromEnvironment(cmd.Flags()) },
+	}
+	for _, command := range commands {
+		root.AddCommand(command())
+	}
+
+	err := root.Execute()
+	if err == nil {
+		return 0
+	}
+	if message := err.Error(); message != "" {
+		fmt.Fprintln(os.Stderr, message)
+	}
+	if errors.As(err, new(workFailed)) {
+		return 1
+	}
+	return 2
+}
+
+// workFailed marks an error as status 1. With a nil error nothing is printed.
+type workFailed struct{ err error }
+
+func (f workFailed) Error() string {
+	if f.err == nil {
+		return ""
+	}
+	return f.err.Error()
+}
+
+// interruptible returns a context that the first Ctrl-C or SIGTERM ends. The second ends the process.
+func interruptible(cmd *cobra.Command) (context.Context, context.CancelFunc) {
+	ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
+	context.AfterFunc(ctx, stop)
+	return ctx, stop
+}
+
+func flagsFromEnvironment(flags *pflag.FlagSet) (err error) {
+	flags.VisitAll(func(flag *pflag.Flag) {
+		name := "POLLEN_" + strings.ToUpper(strings.ReplaceAll(flag.Name, "-", "_"))
+		if text := os.Getenv(name); text != "" && !flag.Changed {
+			if invalid := flags.Set(flag.Name, text); invalid != nil {
+				err = errors.Join(err, fmt.Errorf("%s: %w", name, invalid))
+			}
+		}
+	})
+	return err
+}
+
+// openInput opens a text file, or standard input for "-".
+func openInput(cmd *cobra.Command, path string) (io.ReadCloser, error) {
+	if path == "-" {
+		return io.NopCloser(textfile.NewReader(cmd.InOrStdin())), nil
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	return struct {
+		io.Reader
+		io.Closer
+	}{textfile.NewReader(file), file}, nil
+}
+
+// readInput reads all of [openInput], which may have at most limit bytes.
+func readInput(cmd *cobra.Command, path string, limit int) ([]byte, error) {
+	input, err := openInput(cmd, path)
+	if err != nil {
+		return nil, err
+	}
+	defer input.Close()
+	data, err := io.ReadAll(io.LimitReader(input, int64(limit)+1))
+	if len(data) > limit {
+		return nil, fmt.Errorf("%s: larger than the limit of %d bytes", path, limit)
+	}
+	return data, err
+}

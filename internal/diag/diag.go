@@ -1,0 +1,95 @@
+// Package diag reports faults in users' files: all at once, each with a position
+// and, for a misspelling, the nearest name.
+package diag
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/agnivade/levenshtein"
+)
+
+// A Position is a place in a file. Line and Column count from 1, and are 0 if unknown.
+type Position struct {
+	File   string `json:"file,omitempty"`
+	Line   int    `json:"line,omitempty"`
+	Column int    `json:"column,omitempty"`
+}
+
+// String is "file:line:column", less the parts that are unknown.
+func (p Position) String() string {
+	if p.Line == 0 {
+		return p.File
+	}
+	return strings.TrimPrefix(fmt.Sprintf("%s:%d:%d", p.File, p.Line, p.Column), ":")
+}
+
+// A Problem is one fault and its place.
+type Problem struct {
+	Position
+	Message string `json:"message"`
+}
+
+func (p Problem) String() string {
+	if place := p.Position.String(); place != "" {
+		return place + ": " + p.Message
+	}
+	return p.Message
+}
+
+// Problems is an error that lists faults, one on each line.
+type Problems []Problem
+
+// Addf records a fault.
+func (ps *Problems) Addf(at Position, format string, args ...any) {
+	*ps = append(*ps, Problem{at, fmt.Sprintf(format, args...)})
+}
+
+// Err returns the faults in the order of their places, or nil if there are none.
+func (ps Problems) Err() error {
+	if len(ps) == 0 {
+		return nil
+	}
+	slices.SortStableFunc(ps, func(a, b Problem) int {
+		return cmp.Or(cmp.Compare(a.File, b.File), cmp.Compare(a.Line, b.Line), cmp.Compare(a.Column, b.Column))
+	})
+	return slices.Compact(ps)
+}
+
+func (ps Problems) Error() string {
+	lines := make([]string, len(ps))
+	for i, p := range ps {
+		lines[i] = p.String()
+	}
+	return strings.Join(lines, "\n")
+}
+
+// Nearest returns the candidate that name most likely misspells, or "".
+func Nearest(name string, candidates []string) string {
+	length := utf8.RuneCountInString(name)
+	if length > 100 {
+		return ""
+	}
+	// Two edits cover swapped letters; a short name must keep more than it loses.
+	best, bestDistance := "", min(max(2, length/3), (length+1)/2)+1
+	for _, candidate := range candidates {
+		if candidate == name || len(candidate) > 2*len(name)+2 {
+			continue
+		}
+		if d := levenshtein.ComputeDistance(strings.ToLower(name), strings.ToLower(candidate)); d < bestDistance {
+			best, bestDistance = candidate, d
+		}
+	}
+	return best
+}
+
+// Suggest is the end of a message about an unknown name: `; did you mean "x"?`, or "".
+func Suggest(name string, candidates []string) string {
+	if nearest := Nearest(name, candidates); nearest != "" {
+		return fmt.Sprintf("; did you mean %q?", nearest)
+	}
+	return ""
+}
