@@ -1,0 +1,69 @@
+// Package js runs JavaScript, with goja.
+//
+// A script's value is that of its last expression. Integers beyond ±2⁵³ are BigInt,
+// and a whole number leaves as an integer. Every run has globals and prototypes of its own.
+//
+// Importing the package sets regexp2.DefaultMatchTimeout, unless the program has set
+// it: goja has no other way to stop a regular expression.
+package js
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/dop251/goja"
+
+	"github.com/pollen-flow/pollen/script"
+	"github.com/pollen-flow/pollen/script/internal/bounds"
+	"github.com/pollen-flow/pollen/value"
+)
+
+// Engine is the JavaScript [script.Engine].
+type Engine struct{}
+
+// Compile implements [script.Engine].
+func (Engine) Compile(src script.Source) (compiled script.Program, err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			compiled, err = nil, bounds.Fault(fmt.Errorf("the JavaScript compiler failed: %v", cause))
+		}
+	}()
+	p := &program{text: src.Text, limits: bounds.Of(src)}
+	tree, err := parse(src.Text)
+	if err != nil {
+		return nil, p.syntaxFault(err)
+	}
+	if p.facts, err = p.survey(tree); err != nil {
+		return nil, err
+	}
+	p.direct = compileDirect(tree, p.limits)
+	instrument(tree, p.facts)
+	if p.code, err = goja.CompileAST(tree, false); err != nil {
+		return nil, p.syntaxFault(err)
+	}
+	return p, nil
+}
+
+type program struct {
+	text   string
+	limits bounds.Limits
+	facts  *facts
+	code   *goja.Program
+	direct evaluator // nil unless the script is one expression without calls or writes
+}
+
+func (p *program) Traits() script.Traits {
+	return script.Traits{Cheap: p.direct != nil, Repeatable: !p.facts.unrepeatable, Warnings: p.facts.warnings}
+}
+
+func (p *program) Run(ctx context.Context, env *script.Env) (value.Value, error) {
+	if p.direct != nil {
+		if v, ok := p.direct(env.Scope); ok {
+			budget := bounds.Budget{Limits: p.limits}
+			if result, _, err := settle(v, 1, &budget); err == nil {
+				return result, nil
+			}
+		}
+	}
+	return p.runFresh(ctx, env)
+}

@@ -1,0 +1,202 @@
+package js
+
+import (
+	"errors"
+	"math/big"
+	"reflect"
+	"slices"
+	"strings"
+
+	"github.com/dop251/goja/ast"
+	"github.com/dop251/goja/token"
+
+	"github.com/pollen-flow/pollen/script"
+)
+
+// facts are what a script's syntax tree shows about it.
+type facts struct {
+	variables    []string // every identifier that could be a variable
+	caps         []string // the keys of capsByName that the script mentions
+	hooks        []string // the functions that instrument has added calls to
+	realObjects  bool     // the script could tell a view from an object
+	matches      bool     // it has a regular expression
+	unrepeatable bool
+	warnings     []*script.Error
+}
+
+var (
+	// Through these a script reaches the clock, chance, or the global object that holds them.
+	unrepeatableNames = []string{"Date", "Math", "globalThis"}
+	// A view cannot be frozen, nor take accessors or symbols.
+	realObjectNames = []string{
+		"freeze", "seal", "preventExtensions", "defineProperty", "defineProperties",
+		"__defineGetter__", "__defineSetter__", "Symbol", "Reflect", "Proxy",
+	}
+	matchNames = []string{"RegExp", "match", "matchAll", "search"}
+)
+
+type surveyor struct {
+	*program
+	found     facts
+	mentioned map[string]bool // true for identifiers, false for property names
+	// Nodes that their parent has shown to be harmless.
+	excused        map[ast.Node]bool
+	depth, nesting int
+	err            error
+}
+
+func (p *program) survey(tree *ast.Program) (*facts, error) {
+	s := &surveyor{program: p, mentioned: map[string]bool{}, excused: map[ast.Node]bool{}}
+	walk(reflect.ValueOf(tree), s.enter, s.leave)
+	if s.err != nil {
+		return nil, s.err
+	}
+	for name, isIdentifier := range s.mentioned {
+		if isIdentifier {
+			s.found.variables = append(s.found.variables, name)
+		}
+		if capsByName[name] != nil {
+			s.found.caps = append(s.found.caps, name)
+		}
+		s.found.realObjects = s.found.realObjects || slices.Contains(realObjectNames, name)
+		s.found.matches = s.found.matches || slices.Contains(matchNames, name)
+	}
+	slices.Sort(s.found.caps)
+	found := s.found
+	return &found, nil
+}
+
+func (s *surveyor) enter(node ast.Node) bool {
+	if s.err != nil {
+		return false
+	}
+	s.depth++
+	s.nesting += nests(node)
+	if s.depth > s.limits.SyntaxDepth() || s.nesting > s.limits.Nesting {
+		s.err = s.faultAt(1, s.limits.TooDeep())
+		if nests(node) > 0 { // finding where other nodes start recurses down the chain
+			s.err = s.faultAt(node.Idx0(), s.limits.TooDeep())
+		}
+		return false
+	}
+	s.note(node)
+	return true
+}
+
+func (s *surveyor) leave(node ast.Node) ast.Node {
+	s.depth--
+	s.nesting -= nests(node)
+	return node
+}
+
+func nests(node ast.Node) int {
+	switch node.(type) {
+	case *ast.ArrayLiteral, *ast.ObjectLiteral, *ast.BlockStatement, *ast.ArrayPattern, *ast.ObjectPattern:
+		return 1
+	}
+	return 0
+}
+
+func (s *surveyor) note(node ast.Node) {
+	switch n := node.(type) {
+	case *ast.Identifier:
+		s.variable(n)
+	case *ast.PropertyShort:
+		s.variable(&n.Name)
+		s.property(n, n.Name.Name.String())
+	case *ast.StringLiteral:
+		s.property(n, n.Value.String())
+	case *ast.DotExpression:
+		s.property(n, n.Identifier.Name.String())
+		if isName(n.Left, "Math") && n.Identifier.Name != "random" && !inherited[n.Identifier.Name.String()] {
+			s.excused[n.Left] = true
+		}
+	case *ast.CallExpression:
+		if _, isMethod := n.Callee.(*ast.DotExpression); isMethod {
+			s.excused[n.Callee] = true
+		}
+	case *ast.ThisExpression:
+		s.found.unrepeatable = true // outside a method it is the global object
+	case *ast.RegExpLiteral:
+		s.found.matches = true
+	case *ast.NumberLiteral:
+		keepDigits(n)
+	case *ast.BinaryExpression:
+		if n.Operator == token.EXCLUSIVE_OR && isSmallPower(n.Right) {
+			s.found.warnings = append(s.found.warnings, s.faultAt(n.Right.Idx0(), errors.New("^ is exclusive or; a power is written **")))
+		}
+	}
+}
+
+func (s *surveyor) variable(n *ast.Identifier) {
+	name := n.Name.String()
+	s.mentioned[name] = true
+	if slices.Contains(unrepeatableNames, name) && !s.excused[n] {
+		s.found.unrepeatable = true
+	}
+}
+
+func (s *surveyor) property(node ast.Node, name string) {
+	if slices.Contains(conversionNames, name) && s.excused[node] {
+		return // x.toString() only calls it
+	}
+	if _, known := s.mentioned[name]; !known {
+		s.mentioned[name] = false
+	}
+}
+
+func isName(e ast.Expression, name string) bool {
+	identifier, ok := e.(*ast.Identifier)
+	return ok && identifier.Name.String() == name
+}
+
+func isSmallPower(e ast.Expression) bool {
+	number, ok := e.(*ast.NumberLiteral)
+	return ok && (number.Literal == "2" || number.Literal == "3")
+}
+
+// keepDigits makes a BigInt of an integer literal that a Number would round.
+func keepDigits(n *ast.NumberLiteral) {
+	if len(n.Literal) < 16 || n.Kind != ast.NumberLiteralPlain || strings.Trim(n.Literal, "0123456789_") != "" {
+		return
+	}
+	exact, _ := new(big.Int).SetString(n.Literal, 0)
+	if _, accuracy := exact.Float64(); accuracy != big.Exact {
+		n.Value = exact
+	}
+}
+
+// walk visits the nodes under v, for which goja has no visitor. It skips a node that
+// enter refuses, and replaces an expression with what leave returns.
+func walk(v reflect.Value, enter func(ast.Node) bool, leave func(ast.Node) ast.Node) {
+	switch v.Kind() {
+	case reflect.Slice:
+		for i := range v.Len() {
+			walk(v.Index(i), enter, leave)
+		}
+	case reflect.Struct:
+		for i := range v.NumField() {
+			// A DeclarationList repeats bindings that are in the body.
+			if field := v.Type().Field(i); field.IsExported() && field.Name != "DeclarationList" {
+				walk(v.Field(i), enter, leave)
+			}
+		}
+	case reflect.Interface, reflect.Pointer:
+		if v.IsNil() {
+			return
+		}
+		target := reflect.Indirect(v.Elem())
+		node, ok := v.Interface().(ast.Node)
+		if !ok {
+			walk(target, enter, leave)
+			return
+		}
+		if !target.IsValid() || !enter(node) {
+			return
+		}
+		walk(target, enter, leave)
+		if replacement := leave(node); replacement != node {
+			v.Set(reflect.ValueOf(replacement))
+		}
+	}
+}
