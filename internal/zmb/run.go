@@ -1,0 +1,225 @@
+package zmb
+
+import (
+	"context"
+	"math/big"
+
+	"github.com/cockroachdb/apd/v3"
+
+	"github.com/pollen-flow/pollen/internal/diag"
+	"github.com/pollen-flow/pollen/internal/path"
+	"github.com/pollen-flow/pollen/internal/zmb/syntax"
+	"github.com/pollen-flow/pollen/script"
+)
+
+// A run is the state of one execution. One goroutine owns it and every value that it makes.
+type run struct {
+	ctx     context.Context
+	env     *script.Env
+	program *Program
+	limits  *script.Limits
+
+	top      frame
+	fewSlots [6]any         // spares small scripts an allocation
+	unlisted map[string]any // host variables that only a template's second step names
+
+	at         syntax.Pos // of the operation under way
+	active     *frame
+	depth      int  // of calls
+	catching   int  // how many callers would catch a fault
+	inTemplate bool // a template's second step is running
+
+	allocated int    // bytes, since the last census
+	censuses  uint32 // taken so far
+
+	output   []byte     // printed, but not yet a whole line
+	lastText characters // the long string that was last indexed
+	walker   *path.Walker
+}
+
+// A frame holds the variables of the script, of a function call, or of one call's blocks.
+type frame struct {
+	*run
+	slots  []any
+	outer  *frame // where the code was written
+	caller *frame
+	args   []any // of a function
+	step   *step // of blocks
+	census uint32
+}
+
+// check stops the run if its context has ended.
+func (r *run) check() {
+	if err := r.ctx.Err(); err != nil {
+		panic(fatalFault(err))
+	}
+}
+
+// enter makes f the active frame, until leave.
+func (r *run) enter(f *frame) {
+	if r.depth++; r.depth > r.limits.CallDepth {
+		panic(breach("the call depth is over %d", r.limits.CallDepth))
+	}
+	f.caller, r.active = r.active, f
+	r.check()
+}
+
+func (r *run) leave(f *frame) {
+	r.depth--
+	r.active, f.caller = f.caller, nil
+}
+
+// suggest ends a message about an unknown name, unless the message is likely to be dropped.
+func (r *run) suggest(name string, candidates func() []string) string {
+	if r.catching > 0 {
+		return ""
+	}
+	return diag.Suggest(name, candidates())
+}
+
+// Estimates of the bytes that values take in memory, without the text of strings.
+const (
+	itemBytes       = 24
+	pairBytes       = 96
+	collectionBytes = 96
+)
+
+func (r *run) tooLarge() *fault {
+	return breach("the value is larger than %d bytes", r.limits.ValueBytes)
+}
+
+func (r *run) checkDepth(depth int) {
+	if depth >= r.limits.Nesting {
+		panic(breach("the value's nesting is deeper than %d", r.limits.Nesting))
+	}
+	r.check()
+}
+
+func (r *run) checkText(length int) {
+	if length > r.limits.ValueBytes {
+		panic(r.tooLarge())
+	}
+	r.check()
+}
+
+// reserveText is called before making a string.
+func (r *run) reserveText(length int) {
+	r.checkText(length)
+	r.allocate(length)
+}
+
+// made is [run.reserveText] for a string whose length could not be far over the limit.
+func (r *run) made(s string) string {
+	r.reserveText(len(s))
+	return s
+}
+
+// reserveItems is called before a collection grows by bytes to count items.
+func (r *run) reserveItems(count, bytes int) {
+	r.checkText(2 * count) // no item takes less as JSON
+	r.allocate(bytes)
+}
+
+// allocate bounds all that a script holds, which the limit on each value does not.
+// Counting only triggers a census, so a script may make any amount of garbage.
+func (r *run) allocate(bytes int) {
+	r.allocated += bytes
+	if period := max(r.limits.ValueBytes, 4<<20); r.allocated > period {
+		r.allocated = 0
+		if limit := 4 * period; r.liveBytes()+bytes > limit {
+			panic(breach("the script holds more than %d bytes of memory", limit))
+		}
+	}
+}
+
+// liveBytes estimates the memory that the script's variables and unfinished calls hold.
+func (r *run) liveBytes() (bytes int) {
+	r.censuses++
+	var pending []any
+	visit := func(values ...any) {
+		for _, v := range values {
+			bytes += itemBytes + scalarBytes(v)
+			switch v.(type) {
+			case *list, *set, *dict, *entry, *function, *frame:
+				pending = append(pending, v)
+			}
+		}
+	}
+	firstVisit := func(census *uint32) bool {
+		first := *census != r.censuses
+		if first {
+			bytes += collectionBytes
+		}
+		*census = r.censuses
+		return first
+	}
+	visitTable := func(t *table) {
+		for _, p := range t.pairs {
+			bytes += pairBytes - 2*itemBytes + scalarBytes(p.id)
+			visit(p.key, p.value)
+		}
+	}
+	for f := r.active; f != nil; f = f.caller {
+		visit(f)
+	}
+	for len(pending) > 0 {
+		r.check()
+		next := pending[len(pending)-1]
+		pending = pending[:len(pending)-1]
+		switch v := next.(type) {
+		case *list:
+			if firstVisit(&v.census) {
+				visit(v.items...)
+				v.views.each(visit)
+			}
+		case *set:
+			if firstVisit(&v.census) {
+				visitTable(&v.table)
+			}
+		case *dict:
+			if firstVisit(&v.census) {
+				visitTable(&v.table)
+				v.views.each(visit)
+			}
+		case *entry:
+			if firstVisit(&v.census) {
+				visit(v.key, v.value)
+			}
+		case *function:
+			visit(v.closure)
+		case *frame:
+			if v != nil && firstVisit(&v.census) {
+				visit(v.slots...)
+				visit(v.args...)
+				visit(v.outer)
+				if v.step != nil {
+					visit(v.step.partial, v.step.collection, v.step.held)
+				}
+			}
+		}
+	}
+	return bytes
+}
+
+// scalarBytes is the memory that v takes beyond what its collection spends on it.
+func scalarBytes(v any) int {
+	switch v := v.(type) {
+	case string:
+		return len(v)
+	case compositeID:
+		return len(v)
+	case *big.Int:
+		return v.BitLen() / 8
+	case *apd.Decimal:
+		return int(v.Size())
+	case *fault:
+		return len(v.message)
+	case *list:
+		return v.parsedBytes
+	case *dict:
+		return v.parsedBytes
+	case *pattern:
+		return v.size * pairBytes
+	}
+	return 0
+}
