@@ -1,0 +1,206 @@
+package pql
+
+import (
+	"math"
+	"strings"
+	"time"
+
+	"github.com/pollen-flow/pollen/value"
+)
+
+// An instant is a time value, in milliseconds since the Unix epoch.
+type instant int64
+
+// farthest is where timestamps stop, some 70 million years out. It leaves room
+// to move any of them past all others without overflow.
+const farthest = 1 << 61
+
+func isInstant(v value.Value) bool {
+	_, ok := v.(instant)
+	return ok
+}
+
+func instantOf(t time.Time) instant { return min(max(instant(t.UnixMilli()), -farthest), farthest) }
+
+func (t instant) utc() time.Time { return time.UnixMilli(int64(t)).UTC() }
+
+func (t instant) String() string { return t.utc().Format(time.RFC3339Nano) }
+
+func midnight(year int, month time.Month, day int) instant {
+	return instant(time.Date(year, month, day, 0, 0, 0, 0, time.UTC).UnixMilli())
+}
+
+func daysIn(year int, month time.Month) int {
+	return time.Date(year, month+1, 0, 0, 0, 0, 0, time.UTC).Day()
+}
+
+func isRealDay(year int, month time.Month, day int) bool {
+	return 0 <= year && year <= 9999 && 1 <= month && month <= 12 && 1 <= day && day <= daysIn(year, month)
+}
+
+// A unit is a fixed number of milliseconds, or a number of calendar months.
+type unit struct{ milliseconds, months int64 }
+
+var (
+	day  = unit{milliseconds: 86_400_000}
+	week = unit{milliseconds: 7 * 86_400_000}
+)
+
+var units = map[string]unit{
+	"millisecond": {milliseconds: 1},
+	"second":      {milliseconds: 1000},
+	"minute":      {milliseconds: 60_000},
+	"hour":        {milliseconds: 3_600_000},
+	"day":         day,
+	"week":        week,
+	"month":       {months: 1},
+	"year":        {months: 12},
+	"decade":      {months: 120},
+	"century":     {months: 1200},
+	"millennium":  {months: 12_000},
+}
+
+func unitOf(t token) (unit, bool) {
+	name := strings.ToLower(t.text)
+	switch name {
+	case "centuries":
+		name = "century"
+	case "millennia":
+		name = "millennium"
+	}
+	u, ok := units[strings.TrimSuffix(name, "s")]
+	return u, ok && t.kind == wordToken
+}
+
+// start is the beginning of the calendar unit that t lies in.
+func (u unit) start(t instant) instant {
+	if u.months > 0 {
+		year, month, _ := t.utc().Date()
+		months := roundDown(int64(year)*12+int64(month-1), u.months)
+		return midnight(0, time.Month(months+1), 1)
+	}
+	var offset int64
+	if u == week {
+		offset = 3 * day.milliseconds // the epoch was a Thursday
+	}
+	return instant(roundDown(int64(t)+offset, u.milliseconds) - offset)
+}
+
+func roundDown(n, multiple int64) int64 { return n - (n%multiple+multiple)%multiple }
+
+// plus moves t by count units. On the calendar it stops at the month's last day.
+func (t instant) plus(count int64, u unit) instant {
+	longest := u.milliseconds + u.months*31*day.milliseconds
+	reach := 2 * farthest / longest
+	count = min(max(count, -reach), reach)
+	if u.months == 0 {
+		return t + instant(count*u.milliseconds)
+	}
+	year, month, dayOfMonth := t.utc().Date()
+	month += time.Month(count * u.months)
+	return midnight(year, month, min(dayOfMonth, daysIn(year, month))) + (t - day.start(t))
+}
+
+// timestamp reads a time value, a number of milliseconds, or text that names a time.
+func (e *evaluator) timestamp(v value.Value) (instant, bool) {
+	switch v := v.(type) {
+	case instant:
+		return v, true
+	case int64:
+		return instant(min(max(v, -farthest), farthest)), true
+	case string:
+		e.spend(4 + len(v)/bytesPerStep)
+		return parseTimestamp(v)
+	}
+	if number := e.number(v); number != nil {
+		return instant(min(max(math.Floor(nearestFloat(number)), -farthest), farthest)), true
+	}
+	return 0, false
+}
+
+// parseTimestamp reads RFC 3339, whose offset or whole time may be missing.
+// time.Parse differs from it: it takes "T1:00:00,5", and refuses "t" and leap seconds.
+func parseTimestamp(text string) (instant, bool) {
+	if !hasLayout(text, "0000-00-00") {
+		return 0, false
+	}
+	year, month, dayOfMonth := digits(text[:4]), time.Month(digits(text[5:7])), digits(text[8:10])
+	if !isRealDay(year, month, dayOfMonth) {
+		return 0, false
+	}
+	date, rest := midnight(year, month, dayOfMonth), text[10:]
+	if rest == "" {
+		return date, true
+	}
+	if rest[0] != 'T' && rest[0] != 't' || !hasLayout(rest[1:], "00:00:00") {
+		return 0, false
+	}
+	minutes, ok := minutesOf(rest[1:6])
+	second, rest := digits(rest[7:9]), rest[9:]
+	if !ok || second > 60 {
+		return 0, false
+	}
+	millisecond := 0
+	if hasLayout(rest, ".0") {
+		end := skipWhile(rest, 1, isDigit)
+		millisecond, rest = digits((rest[1:min(end, 4)] + "00")[:3]), rest[end:]
+	}
+	offset, ok := offsetOf(rest)
+	withinMinute := min(second*1000+millisecond, 59_999) // a leap second stays in its minute
+	return date + instant((minutes-offset)*60_000+withinMinute), ok
+}
+
+func offsetOf(zone string) (minutes int, ok bool) {
+	if zone == "" || zone == "Z" || zone == "z" {
+		return 0, true
+	}
+	if len(zone) != len("+00:00") || !hasLayout(zone[1:], "00:00") {
+		return 0, false
+	}
+	minutes, ok = minutesOf(zone[1:])
+	if zone[0] == '-' {
+		return -minutes, ok
+	}
+	return minutes, ok && zone[0] == '+'
+}
+
+func minutesOf(clock string) (minutes int, ok bool) {
+	hour, minute := digits(clock[:2]), digits(clock[3:])
+	return hour*60 + minute, hour < 24 && minute < 60
+}
+
+// hasLayout reports whether text starts as layout does, where 0 stands for any digit.
+func hasLayout(text, layout string) bool {
+	if len(text) < len(layout) {
+		return false
+	}
+	for i := range len(layout) {
+		if text[i] != layout[i] && (layout[i] != '0' || !isDigit(text[i])) {
+			return false
+		}
+	}
+	return true
+}
+
+func digits(text string) (n int) {
+	for i := range len(text) {
+		n = n*10 + int(text[i]-'0')
+	}
+	return n
+}
+
+// datePart evaluates getYear, getMonth and getDayOfMonth for one value.
+func (e *evaluator) datePart(o op, v value.Value) value.Value {
+	t, ok := e.timestamp(v)
+	if !ok || t <= -farthest || t >= farthest {
+		return nil
+	}
+	year, month, dayOfMonth := t.utc().Date()
+	switch o {
+	case opYear:
+		return int64(year)
+	case opMonth:
+		return int64(month)
+	}
+	return int64(dayOfMonth)
+}

@@ -1,0 +1,147 @@
+package pql
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/pollen-flow/pollen/value"
+)
+
+// equality evaluates =, in and their negative tests.
+func (e *evaluator) equality(n *node) bool {
+	left, right := e.eval(&n.args[0]), e.eval(&n.args[1])
+	if left == nil || right == nil {
+		return false
+	}
+	if n.op == opIn {
+		return e.in(left, elements(right), n.data.(*valueSet)) != n.negative
+	}
+	return e.equal(left, right) != n.negative
+}
+
+func (e *evaluator) equal(a, b value.Value) bool {
+	_, aIsList := a.([]value.Value)
+	_, bIsList := b.([]value.Value)
+	if aIsList && bIsList {
+		return e.same(a, b)
+	}
+	if bIsList {
+		a, b = b, a
+	}
+	return e.anyOf(a, func(element value.Value) bool { return e.equalOne(element, b) })
+}
+
+// equalOne is sameness, except that a time equals any timestamp that names it.
+func (e *evaluator) equalOne(a, b value.Value) bool {
+	if isInstant(a) || isInstant(b) {
+		order, ok := e.compare(a, b)
+		return ok && order == 0
+	}
+	return e.same(a, b)
+}
+
+// in reports whether v, or any element of it, is in list. set holds the list, or is nil.
+func (e *evaluator) in(v value.Value, list []value.Value, set *valueSet) bool {
+	if several, _ := v.([]value.Value); set == nil && len(several) > shortList && len(list) > shortList {
+		if !slices.ContainsFunc(list, isInstant) {
+			set = e.setOf(list)
+		}
+	}
+	return e.anyOf(v, func(wanted value.Value) bool {
+		if set != nil && !isInstant(wanted) {
+			return set.has(e, wanted)
+		}
+		return slices.ContainsFunc(list, func(element value.Value) bool { return e.equalOne(wanted, element) })
+	})
+}
+
+// same reports whether a and b have the same kind and value.
+func (e *evaluator) same(a, b value.Value) bool {
+	e.spend(1)
+	a, b = e.read(a), e.read(b)
+	switch a := a.(type) {
+	case nil, bool, instant:
+		return a == b
+	case string:
+		b, ok := b.(string)
+		if !ok || len(a) != len(b) {
+			return false
+		}
+		e.spend(len(a) / bytesPerStep)
+		return a == b
+	case []value.Value:
+		b, ok := b.([]value.Value)
+		return ok && slices.EqualFunc(a, b, e.same)
+	case *value.Object:
+		b, ok := b.(*value.Object)
+		return ok && e.sameMembers(a, b)
+	}
+	order, ok := e.compareNumbers(a, b)
+	return ok && order == 0
+}
+
+func (e *evaluator) sameMembers(a, b *value.Object) bool {
+	if a.Len() != b.Len() {
+		return false
+	}
+	for i := range a.Len() {
+		key, member := a.At(i)
+		e.spendOnText(len(key))
+		if other, ok := b.Get(key); !ok || !e.same(member, other) {
+			return false
+		}
+	}
+	return true
+}
+
+// ordered reports whether the comparison holds for any pair from the two sides.
+func (e *evaluator) ordered(o op, left, right value.Value) bool {
+	several, _ := left.([]value.Value)
+	if len(several) > shortList && !e.anyOf(left, isInstant) {
+		right = e.likeliest(o, right)
+	}
+	return e.anyOf(left, func(a value.Value) bool {
+		return e.anyOf(right, func(b value.Value) bool {
+			order, ok := e.compare(a, b)
+			return ok && o.accepts(order)
+		})
+	})
+}
+
+// likeliest cuts the right side of a comparison down to its most favourable
+// number, string and time, so that two long arrays need not be tried in pairs.
+func (e *evaluator) likeliest(o op, right value.Value) value.Value {
+	best := make([]value.Value, 3)
+	e.anyOf(right, func(v value.Value) bool {
+		var kind int
+		switch _, isString := v.(string); {
+		case isString:
+			kind = 1
+		case isInstant(v):
+			kind = 2
+		case !isNumber(v):
+			return false
+		}
+		if order, ok := e.compare(best[kind], v); !ok || o.accepts(order) {
+			best[kind] = v
+		}
+		return false
+	})
+	return best
+}
+
+// compare orders two numbers, two strings, or a time and a timestamp.
+func (e *evaluator) compare(a, b value.Value) (order int, ok bool) {
+	if isInstant(a) || isInstant(b) {
+		x, xOK := e.timestamp(a)
+		y, yOK := e.timestamp(b)
+		return cmp.Compare(x, y), xOK && yOK
+	}
+	if x, isString := a.(string); isString {
+		y, ok := b.(string)
+		e.spendOnText(min(len(x), len(y)))
+		return strings.Compare(x, y), ok // UTF-8 sorts by code point
+	}
+	return e.compareNumbers(a, b)
+}
