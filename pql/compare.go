@@ -14,6 +14,7 @@ func (e *evaluator) equality(n *node) bool {
 	if left == nil || right == nil {
 		return false
 	}
+	left = e.narrowTest(n, left)
 	if n.op == opIn {
 		return e.in(left, elements(right), n.data.(*valueSet)) != n.negative
 	}

@@ -12,6 +12,7 @@ import (
 // values may be instants.
 type evaluator struct {
 	event *value.Object
+	scan  *scan // stands in for event, in an index
 	now   instant
 	slots []value.Value
 	work  int // steps left
@@ -20,6 +21,9 @@ type evaluator struct {
 func newEvaluator(event *value.Object, now time.Time) *evaluator {
 	return &evaluator{event: event, now: instantOf(now)}
 }
+
+// unmetered returns an evaluator for work that is linear and belongs to no one rule.
+func unmetered() *evaluator { return &evaluator{work: math.MaxInt} }
 
 func (e *evaluator) match(r *Rule) (bool, error) {
 	e.work = r.work
@@ -188,6 +192,10 @@ func (e *evaluator) read(v value.Value) value.Value {
 }
 
 func (e *evaluator) fromEvent(steps path) value.Value {
+	if e.scan != nil {
+		e.spend(len(steps))
+		return e.scan.valueAt(steps)
+	}
 	return e.walk(e.event, steps)
 }
 

@@ -3,72 +3,139 @@ package pql
 import (
 	"errors"
 	"fmt"
-	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/pollen-flow/pollen/value"
 )
 
-// An Index holds rules by key, and finds those that match an event.
+// An Index holds rules by key and finds those that match an event. It files each
+// rule under its tests against literals, and evaluates only the rules whose tests
+// an event passes, so the cost of an event hardly grows with their number. A rule
+// without such a test, like `a + b > c`, is evaluated for every event.
+//
+// Match takes no lock, and sees each Add or Remove wholly or not at all.
 type Index[K comparable] struct {
-	mu    sync.RWMutex
-	keys  []K
-	rules map[K]*Rule
+	current atomic.Pointer[snapshot]
+
+	mu      sync.Mutex // held by writers; guards the rest
+	entries map[K]*entry
+	fields  fieldRegistry
+	serial  uint64
+}
+
+// A snapshot is an immutable state of an index.
+type snapshot struct {
+	root   *bucket
+	fields fieldTable
+	rules  int
 }
 
 // NewIndex returns an empty index.
-func NewIndex[K comparable]() *Index[K] { return &Index[K]{rules: map[K]*Rule{}} }
+func NewIndex[K comparable]() *Index[K] {
+	x := &Index[K]{entries: map[K]*entry{}}
+	x.fields.fieldTable = fieldTable{event: &field{}, ids: 1}
+	x.publish(nil)
+	return x
+}
 
 // Add files a rule under key, in place of any rule that had the key.
 func (x *Index[K]) Add(key K, r *Rule) {
 	x.mu.Lock()
 	defer x.mu.Unlock()
-	if x.rules[key] == nil {
-		x.keys = append(x.keys, key)
-	}
-	x.rules[key] = r
+	x.serial++
+	e := &entry{rule: r, key: key, serial: x.serial}
+	e.terms, e.fields = analyze(&x.fields, r)
+	root := x.drop(key).with(e, e.terms)
+	x.entries[key] = e
+	x.publish(root)
 }
 
 // Remove drops the rule of key, if there is one.
 func (x *Index[K]) Remove(key K) {
 	x.mu.Lock()
 	defer x.mu.Unlock()
-	delete(x.rules, key)
-	x.keys = slices.DeleteFunc(x.keys, func(k K) bool { return k == key })
+	x.publish(x.drop(key))
+}
+
+// drop forgets the rule of key, and returns the root without it.
+func (x *Index[K]) drop(key K) *bucket {
+	root := x.current.Load().root
+	e, ok := x.entries[key]
+	if !ok {
+		return root
+	}
+	delete(x.entries, key)
+	for _, f := range e.fields {
+		x.fields.release(f)
+	}
+	return root.without(e, e.terms)
+}
+
+func (x *Index[K]) publish(root *bucket) {
+	x.current.Store(&snapshot{root, x.fields.fieldTable, len(x.entries)})
 }
 
 // Len is the number of rules.
-func (x *Index[K]) Len() int {
-	x.mu.RLock()
-	defer x.mu.RUnlock()
-	return len(x.keys)
-}
+func (x *Index[K]) Len() int { return x.current.Load().rules }
 
-// Match appends the keys of the rules that match event to dst.
+// Match appends to dst the keys of the rules that match event at the time now, in
+// the order in which they were added.
+//
+// The error is a [*value.SyntaxError] unless event is an object that [value.Parse]
+// accepts. It is a [*LimitError] if some rules reached their work limit; the other
+// rules' matches are then returned with it.
 func (x *Index[K]) Match(dst []K, event []byte, now time.Time) ([]K, error) {
-	v, err := value.Parse(event)
-	if err != nil {
-		return dst, err
+	current := x.current.Load()
+	s := searches.Get().(*search)
+	defer s.release()
+	s.reset(event, &current.fields)
+	if !s.run() {
+		return dst, refusal(event)
 	}
-	object, ok := v.(*value.Object)
-	if !ok {
-		return dst, &value.SyntaxError{Err: errors.New("an event must be a JSON object")}
-	}
-	x.mu.RLock()
-	defer x.mu.RUnlock()
+	s.evaluator.scan, s.evaluator.now = &s.scan, instantOf(now)
+
 	var undecided []K
-	for _, key := range x.keys {
-		if held, err := x.rules[key].Match(object, now); err != nil {
-			undecided = append(undecided, key)
-		} else if held {
+	for _, candidate := range s.find(current.root) {
+		held, err := s.evaluator.match(candidate.rule)
+		if !held && err == nil {
+			continue
+		}
+		key, _ := candidate.key.(K) // fails for a nil interface, which is K's zero
+		if held {
 			dst = append(dst, key)
+		} else {
+			undecided = append(undecided, key)
 		}
 	}
 	if undecided != nil {
 		return dst, &LimitError[K]{undecided}
 	}
 	return dst, nil
+}
+
+// refusal says what is wrong with an event that the scanner did not accept.
+func refusal(event []byte) error {
+	v, err := value.Parse(event)
+	if err != nil {
+		return err
+	}
+	return &value.SyntaxError{Offset: skipSpace(event, 0), Err: errors.New("an event must be a JSON object, not " + kindOf(v))}
+}
+
+func kindOf(v value.Value) string {
+	switch v.(type) {
+	case nil:
+		return "null"
+	case bool:
+		return "a boolean"
+	case string:
+		return "a string"
+	case []value.Value:
+		return "an array"
+	}
+	return "a number"
 }
 
 // A LimitError names the rules that reached their work limit on an event, so that

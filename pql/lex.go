@@ -191,6 +191,11 @@ func unescape(text string) (r rune, size int) {
 	if i := strings.IndexByte(`\"'/nrt`, text[1]); i >= 0 {
 		return rune("\\\"'/\n\r\t"[i]), 2
 	}
+	return unicodeEscape(text)
+}
+
+// unicodeEscape reads \uXXXX, or two that are a surrogate pair. The size is 0 if it is invalid.
+func unicodeEscape(text string) (r rune, size int) {
 	r, ok := codeUnit(text)
 	if !ok {
 		return 0, 0

@@ -40,7 +40,7 @@ func (e *evaluator) project(n *node, element value.Value) value.Value {
 }
 
 func (e *evaluator) exists(n *node) bool {
-	for _, element := range elements(e.eval(&n.args[0])) {
+	for _, element := range e.narrowFilter(n, elements(e.eval(&n.args[0]))) {
 		if e.satisfies(n, element) {
 			return true
 		}
@@ -78,7 +78,7 @@ func (e *evaluator) collection(n *node, subject value.Value) value.Value {
 	case opIntersection:
 		return e.intersection(elements(subject), elements(e.eval(&n.args[1])))
 	case opFilter:
-		return e.filter(n, elements(subject))
+		return e.filter(n, e.narrowFilter(n, elements(subject)))
 	case opMap:
 		return e.mapElements(n, elements(subject))
 	case opTopN, opBottomN:

@@ -20,13 +20,13 @@ type op uint8
 const (
 	opLiteral op = iota // data: the value
 	opArray
-	opName     // data: path. Resolving turns it into opPath
-	opOuter    // data: path; slot: the number of carets. Resolving turns it into opPath
-	opPath     // data: path, taken from the slot
-	opMember   // data: path, taken from args[0]
-	opGet      // object, key
-	opHistory  // xEvent
-	opNow      //
+	opName    // data: path. Resolving turns it into opPath
+	opOuter   // data: path; slot: the number of carets. Resolving turns it into opPath
+	opPath    // data: path, taken from the slot
+	opMember  // data: path, taken from args[0]
+	opGet     // object, key
+	opHistory // xEvent
+	opNow
 	opDay      // data: int64 days from today
 	opDate     // data: instant
 	opUnitSpan // data: unitSpan; only after occurs
@@ -105,6 +105,21 @@ func (o op) isArithmetic() bool { return opAdd <= o && o <= opNegate }
 // isTest reports whether the form always yields a boolean.
 func (o op) isTest() bool {
 	return opOr <= o && o <= opSupersetOf || o == opExists || o == opForall
+}
+
+// mirrored is the comparison that holds when the sides change places.
+func (o op) mirrored() op {
+	switch o {
+	case opLess:
+		return opGreater
+	case opLessOrEqual:
+		return opGreaterOrEqual
+	case opGreater:
+		return opLess
+	case opGreaterOrEqual:
+		return opLessOrEqual
+	}
+	return o
 }
 
 // accepts reports whether the comparison holds for an order from [cmp.Compare].

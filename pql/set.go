@@ -70,7 +70,7 @@ func literalSet(n *node) *valueSet {
 	if !ok || len(list) <= shortList {
 		return nil
 	}
-	return (&evaluator{work: math.MaxInt}).setOf(list)
+	return unmetered().setOf(list)
 }
 
 // setTest evaluates includes, intersects, subsetOf and supersetOf.
@@ -79,7 +79,7 @@ func (e *evaluator) setTest(n *node) bool {
 	if left == nil || right == nil {
 		return false
 	}
-	a, b := elements(left), elements(right)
+	a, b := elements(e.narrowTest(n, left)), elements(right)
 	switch n.op {
 	case opIncludes:
 		return (&valueSet{values: a}).has(e, right)

@@ -1,0 +1,272 @@
+package cli
+
+import (
+	"bufio"
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/pollen-flow/pollen/internal/diag"
+	"github.com/pollen-flow/pollen/pql"
+	"github.com/pollen-flow/pollen/value"
+)
+
+var _ = register(matchCommand)
+
+// A matchJob is one run of pollen match.
+type matchJob struct {
+	rulesFile, now string
+	count, explain bool
+	lineLimit      int
+	limits         pql.Limits
+
+	clock   func() time.Time
+	index   *pql.Index[*matchRule]
+	only    *matchRule // the rule of the command line
+	out     *bufio.Writer
+	stderr  io.Writer
+	matched []*matchRule // by the latest event
+	matches int
+	faults  int
+}
+
+// A matchRule is a rule with its line in the rules file, or 0.
+type matchRule struct {
+	*pql.Rule
+	line int
+}
+
+func matchCommand() *cobra.Command {
+	var job matchJob
+	cmd := &cobra.Command{
+		Use:   "match {RULE | --rules FILE} [EVENTS]",
+		Short: "Print the events that match a rule",
+		Long: `Print the events that match a rule, as grep would.
+
+EVENTS has one JSON object on each line. Without it, or as -, it is standard input.
+The status is 0 if an event matched, 1 if none did, and 2 if a line could not be
+decided. Such a line is named on standard error, and the others are still read.`,
+		Example: `  pollen match 'kind = "sale" and total > 100' events.jsonl
+  pollen match 'placed occurs today' --now 2026-03-18 --explain < events.jsonl
+  pollen match --rules rules.txt events.jsonl --count`,
+		RunE: job.run,
+	}
+	flags := cmd.Flags()
+	flags.StringVar(&job.rulesFile, "rules", "", "read the rules from `FILE`, one on each line")
+	flags.BoolVar(&job.count, "count", false, "print only the number of (event, rule) matches")
+	flags.BoolVar(&job.explain, "explain", false, "show each clause, the values it saw and whether it held")
+	flags.StringVar(&job.now, "now", "", "the `TIME` that rules take for now, such as 2026-03-18T12:30:00Z")
+	flags.IntVar(&job.lineLimit, "line-limit", 64<<20, "the most `BYTES` in one line")
+	flags.IntVar(&job.limits.Work, "work-limit", pql.DefaultWork, "the most `STEPS` for one rule on one event")
+	return cmd
+}
+
+func (j *matchJob) run(cmd *cobra.Command, args []string) error {
+	var rule string
+	if j.rulesFile == "" {
+		if len(args) == 0 {
+			return errors.New("give a rule, or --rules FILE")
+		}
+		rule, args = args[0], args[1:]
+	}
+	events := "-"
+	if len(args) > 0 {
+		events = args[0]
+	}
+	switch {
+	case len(args) > 1:
+		return errors.New("too many arguments: give one rule in quotes, or --rules FILE, and then one file of events")
+	case j.rulesFile == "-" && events == "-":
+		return errors.New("the rules and the events cannot both come from standard input")
+	case j.count && j.explain:
+		return errors.New("give --count or --explain, not both")
+	case j.lineLimit < 1 || j.limits.Work < 1:
+		return errors.New("--line-limit and --work-limit must be 1 or more")
+	}
+	j.out, j.stderr = bufio.NewWriterSize(cmd.OutOrStdout(), 64<<10), cmd.ErrOrStderr()
+	if err := errors.Join(j.setClock(), j.loadRules(cmd, rule)); err != nil {
+		return err
+	}
+
+	err := j.eachLine(cmd, events, j.matchEvent)
+	if j.count && err == nil {
+		fmt.Fprintln(j.out, j.matches)
+	}
+	switch err = cmp.Or(err, j.out.Flush()); {
+	case err != nil:
+		return err
+	case j.faults > 0:
+		return errMatchFaults
+	case j.matches == 0:
+		return workFailed{}
+	}
+	return nil
+}
+
+// errMatchFaults gives status 2 for faults that have been printed as they came.
+var errMatchFaults = errors.New("")
+
+func (j *matchJob) setClock() error {
+	j.clock = time.Now
+	if j.now == "" {
+		return nil
+	}
+	for _, layout := range []string{time.RFC3339, "2006-01-02T15:04:05", time.DateOnly} {
+		if now, err := time.Parse(layout, j.now); err == nil {
+			j.clock = func() time.Time { return now }
+			return nil
+		}
+	}
+	return fmt.Errorf("--now: %q is not a time; write it as 2026-03-18T12:30:00Z or 2026-03-18", j.now)
+}
+
+func (j *matchJob) loadRules(cmd *cobra.Command, text string) error {
+	j.index = pql.NewIndex[*matchRule]()
+	if j.rulesFile == "" {
+		rule, err := pql.Parse(text, j.limits)
+		if err != nil {
+			return fmt.Errorf("rule:%w", err)
+		}
+		j.only = &matchRule{Rule: rule}
+		j.index.Add(j.only, rule)
+		return nil
+	}
+	err := j.eachLine(cmd, j.rulesFile, func(at diag.Position, line []byte) {
+		rule, err := pql.Parse(string(line), j.limits)
+		if fault, ok := errors.AsType[*pql.Error](err); ok {
+			j.reportf("%s:%d:%d: %s", at.File, at.Line, fault.Column, fault.Message)
+			return
+		}
+		j.index.Add(&matchRule{rule, at.Line}, rule)
+	})
+	if err == nil && j.faults > 0 {
+		return errMatchFaults
+	}
+	return err
+}
+
+func (j *matchJob) matchEvent(at diag.Position, event []byte) {
+	now := j.clock()
+	var err error
+	j.matched, err = j.index.Match(j.matched[:0], event, now)
+	j.matches += len(j.matched)
+	if err != nil {
+		j.reportEvent(at, err)
+	}
+	switch {
+	case j.count, err != nil && len(j.matched) == 0:
+	case j.explain:
+		j.explainEvent(at, event, now)
+	case len(j.matched) > 0:
+		// A failed write shows at the next Flush.
+		_, _ = j.out.Write(event)
+		_ = j.out.WriteByte('\n')
+	}
+}
+
+func (j *matchJob) reportEvent(at diag.Position, err error) {
+	limit, ok := errors.AsType[*pql.LimitError[*matchRule]](err)
+	if !ok {
+		j.reportf("%s: line %d: %v", at.File, at.Line, err)
+		return
+	}
+	for _, rule := range limit.Keys {
+		j.reportf("%s: line %d: %s reached the work limit of %d steps (--work-limit)", at.File, at.Line, j.nameOf(rule), j.limits.Work)
+	}
+}
+
+// explainEvent explains the rule of the command line, or those of a file that match.
+func (j *matchJob) explainEvent(at diag.Position, event []byte, now time.Time) {
+	rules := j.matched
+	if len(rules) > 0 {
+		fmt.Fprintf(j.out, "line %d: match\n%s\n", at.Line, event)
+	} else {
+		fmt.Fprintf(j.out, "line %d: no match\n", at.Line)
+	}
+	if j.only != nil {
+		rules = []*matchRule{j.only}
+	}
+	parsed, _ := value.Parse(event) // the index has accepted it
+	for _, rule := range rules {
+		clause, err := rule.Explain(parsed.(*value.Object), now)
+		if err != nil {
+			j.reportf("%s: line %d: cannot explain %s: %v", at.File, at.Line, j.nameOf(rule), err)
+			continue
+		}
+		if j.only == nil {
+			fmt.Fprintf(j.out, "  %s:\n", j.nameOf(rule))
+		}
+		fmt.Fprintf(j.out, "  %s\n", strings.ReplaceAll(clause.String(), "\n", "\n  "))
+	}
+}
+
+func (j *matchJob) nameOf(rule *matchRule) string {
+	if rule == j.only {
+		return "the rule"
+	}
+	return fmt.Sprintf("the rule at %s:%d", j.rulesFile, rule.line)
+}
+
+func (j *matchJob) reportf(format string, args ...any) {
+	j.faults++
+	_ = j.out.Flush() // keeps the two streams in order; its error stays for the last Flush
+	fmt.Fprintf(j.stderr, format+"\n", args...)
+}
+
+// eachLine visits the lines of a file that are not blank, without their line ends.
+func (j *matchJob) eachLine(cmd *cobra.Command, path string, visit func(diag.Position, []byte)) error {
+	input, err := openInput(cmd, path)
+	if err != nil {
+		return err
+	}
+	defer input.Close()
+	at := diag.Position{File: path}
+	if path == "-" {
+		at.File = "standard input"
+	}
+	reader := bufio.NewReaderSize(flushingReader{input, j.out}, 64<<10)
+	var long []byte // a line that outgrows the reader's buffer
+	for err == nil {
+		var line []byte
+		line, err = reader.ReadSlice('\n')
+		if errors.Is(err, bufio.ErrBufferFull) {
+			long = append(long[:0], line...)
+			for errors.Is(err, bufio.ErrBufferFull) {
+				if line, err = reader.ReadSlice('\n'); len(long)-len("\r") <= j.lineLimit {
+					long = append(long, line...)
+				}
+			}
+			line = long
+		}
+		if err != nil && !errors.Is(err, io.EOF) {
+			return err
+		}
+		at.Line++
+		line = bytes.TrimSuffix(bytes.TrimSuffix(line, []byte("\n")), []byte("\r"))
+		if len(line) > j.lineLimit {
+			j.reportf("%s: line %d: longer than the line limit of %d bytes (--line-limit)", at.File, at.Line, j.lineLimit)
+		} else if len(bytes.TrimSpace(line)) > 0 {
+			visit(at, line)
+		}
+	}
+	return nil
+}
+
+// A flushingReader shows the output so far before it waits for input, as `tail -f | pollen match` needs.
+type flushingReader struct {
+	input io.Reader
+	out   *bufio.Writer
+}
+
+func (r flushingReader) Read(p []byte) (int, error) {
+	if err := r.out.Flush(); err != nil {
+		return 0, err
+	}
+	return r.input.Read(p)
+}

@@ -1,0 +1,90 @@
+package pql
+
+import (
+	"cmp"
+	"slices"
+)
+
+// bounds are the ends of a range of numbers, both included.
+type bounds struct{ low, high float64 }
+
+func (b bounds) hash() uint64 { return mix(hashFloat(b.low), hashFloat(b.high)) }
+
+// A rangeTree is an immutable map from bounds to buckets; nil is the empty one.
+// It is a treap: sorted by bounds, and balanced as a heap of their hashes.
+type rangeTree struct {
+	bounds
+	highest     float64 // of the high ends in this subtree
+	bucket      *bucket
+	left, right *rangeTree
+}
+
+// above returns a copy of the node t with other children.
+func (t *rangeTree) above(left, right *rangeTree) *rangeTree {
+	changed := &rangeTree{t.bounds, t.high, t.bucket, left, right}
+	if left != nil {
+		changed.highest = max(changed.highest, left.highest)
+	}
+	if right != nil {
+		changed.highest = max(changed.highest, right.highest)
+	}
+	return changed
+}
+
+// changed passes the bucket for key through change. Nil stands for no bucket.
+func (t *rangeTree) changed(key bounds, change func(*bucket) *bucket) *rangeTree {
+	if t == nil {
+		if b := change(nil); b != nil {
+			return &rangeTree{bounds: key, highest: key.high, bucket: b}
+		}
+		return nil
+	}
+	switch order := cmp.Or(cmp.Compare(key.low, t.low), cmp.Compare(key.high, t.high)); {
+	case order < 0:
+		left := t.left.changed(key, change)
+		if left != nil && left.hash() > t.hash() {
+			return left.above(left.left, t.above(left.right, t.right))
+		}
+		return t.above(left, t.right)
+	case order > 0:
+		right := t.right.changed(key, change)
+		if right != nil && right.hash() > t.hash() {
+			return right.above(t.above(t.left, right.left), right.right)
+		}
+		return t.above(t.left, right)
+	}
+	changed := *t
+	if changed.bucket = change(t.bucket); changed.bucket == nil {
+		return joinRanges(t.left, t.right)
+	}
+	return &changed
+}
+
+func joinRanges(left, right *rangeTree) *rangeTree {
+	switch {
+	case left == nil:
+		return right
+	case right == nil:
+		return left
+	case left.hash() > right.hash():
+		return left.above(left.left, joinRanges(left.right, right))
+	}
+	return right.above(joinRanges(left, right.left), right.right)
+}
+
+// overlapping visits, once each, the buckets whose low end is at most the high end
+// of one of wanted, and whose high end is at least its low end. wanted is sorted
+// and has no overlaps.
+func (t *rangeTree) overlapping(wanted []bounds, visit func(*bucket)) {
+	for t != nil && len(wanted) > 0 && wanted[0].low <= t.highest {
+		t.left.overlapping(wanted, visit)
+		if wanted[0].high < t.low {
+			first, _ := slices.BinarySearchFunc(wanted, t.low, func(b bounds, low float64) int { return cmp.Compare(b.high, low) })
+			wanted = wanted[first:]
+		}
+		if len(wanted) > 0 && wanted[0].low <= t.high {
+			visit(t.bucket)
+		}
+		t = t.right
+	}
+}

@@ -1,0 +1,143 @@
+package pql
+
+import (
+	"bytes"
+	"cmp"
+	"slices"
+	"sync"
+)
+
+// A search finds the rules whose terms an event meets: the candidates.
+type search struct {
+	scan
+	evaluator  evaluator
+	candidates []*entry
+	visited    map[*bucket]struct{} // kept only where two values can lead to one bucket
+}
+
+var searches = sync.Pool{New: func() any { return new(search) }}
+
+// release returns s to the pool, unless a huge event has left it large.
+func (s *search) release() {
+	const large = 1 << 16
+	if cap(s.leaves) > large {
+		return
+	}
+	if len(s.visited) > 64 {
+		s.visited = nil
+	}
+	s.reset(nil, nil)
+	clear(s.visited)
+	clear(s.candidates)
+	clear(s.evaluator.slots)
+	s.candidates = s.candidates[:0]
+	searches.Put(s)
+}
+
+// find returns the candidates once each, in the order in which they were added.
+func (s *search) find(root *bucket) []*entry {
+	s.visit(root)
+	slices.SortFunc(s.candidates, func(a, b *entry) int { return cmp.Compare(a.serial, b.serial) })
+	return slices.Compact(s.candidates)
+}
+
+func (s *search) visit(b *bucket) {
+	switch {
+	case b == nil:
+		return
+	case b.alone != nil:
+		s.candidates = append(s.candidates, b.alone)
+		return
+	}
+	b.settled.each(func(e *entry) { s.candidates = append(s.candidates, e) })
+	if b.shelves == nil {
+		return
+	}
+	// Going by the event's fields keeps the cost apart from the number of shelves.
+	for _, id := range s.present {
+		if sh := b.shelves.get(uint64(id)); sh != nil {
+			s.searchShelf(sh, &s.sightings[id])
+		}
+	}
+}
+
+func (s *search) visitOnce(b *bucket) {
+	if b == nil {
+		return
+	}
+	if _, again := s.visited[b]; again {
+		return
+	}
+	if s.visited == nil {
+		s.visited = map[*bucket]struct{}{}
+	}
+	s.visited[b] = struct{}{}
+	s.visit(b)
+}
+
+// fewInfixes is the number up to which trying every rule beats a pass over the text.
+const fewInfixes = 16
+
+func (s *search) searchShelf(sh *shelf, seen *sighting) {
+	s.visit(sh.present)
+	if sh.spread != nil || sh.withinElement != nil {
+		s.searchRanges(sh, seen)
+	}
+	if sh.infixCount <= fewInfixes {
+		sh.infixes.each(s.visit)
+		if sh.hashed == nil {
+			return
+		}
+	}
+	scalars := s.scalarsOf(seen)
+	visit := s.visit
+	if len(scalars) > 1 {
+		visit = s.visitOnce
+	}
+	for i := range scalars {
+		visit(sh.hashed.get(scalars[i].hash))
+		if len(sh.shapes) > 0 && scalars[i].text != nil {
+			s.searchText(sh, scalars[i].text, visit)
+		}
+	}
+}
+
+func (s *search) searchText(sh *shelf, original []byte, visit func(*bucket)) {
+	var folded []byte
+	for _, shape := range sh.shapes {
+		text, length := original, int(shape.length)
+		if shape.ignoreCase {
+			if folded == nil {
+				folded = bytes.Map(foldRune, original)
+			}
+			text = folded
+		}
+		switch {
+		case length > len(text):
+		case shape.kind == exact:
+			visit(sh.hashed.get(shape.textHash(text)))
+		case shape.kind == prefix:
+			visit(sh.hashed.get(shape.textHash(text[:length])))
+		case shape.kind == suffix:
+			visit(sh.hashed.get(shape.textHash(text[len(text)-length:])))
+		case sh.infixCount > fewInfixes:
+			for at := range len(text) - length + 1 {
+				s.visitOnce(sh.infixes.get(shape.textHash(text[at : at+length])))
+			}
+		}
+	}
+}
+
+func (s *search) searchRanges(sh *shelf, seen *sighting) {
+	points := s.pointsOf(seen)
+	if len(points) == 0 {
+		return
+	}
+	extent := []bounds{{points[0].low, points[len(points)-1].high}}
+	sh.spread.overlapping(extent, s.visit)
+	if seen.wasArray || s.nestedArrays { // one element may have several numbers
+		sh.withinElement.overlapping(extent, s.visit)
+	} else {
+		sh.withinElement.overlapping(points, s.visit)
+	}
+}

@@ -1,0 +1,186 @@
+package pql
+
+import (
+	"bytes"
+	"cmp"
+	"hash/maphash"
+	"math"
+	"slices"
+	"strconv"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/pollen-flow/pollen/value"
+)
+
+// A scan is what one pass found in an event. It holds positions only: a value is
+// hashed when the index asks for it, and decoded when a rule does.
+type scan struct {
+	data         []byte
+	fields       *fieldTable
+	sightings    []sighting // by field id
+	present      []int      // the ids of the fields that were seen
+	leaves       []leaf
+	nestedArrays bool // a field in use had an array directly in an array
+
+	scalars     []scalar // backs those of the sightings
+	points      []bounds // likewise
+	directories map[directoryKey]directory
+}
+
+// A sighting is what is known of one field.
+type sighting struct {
+	field      *field // nil if it was not seen
+	start, end int    // of its last value
+	lastLeaf   int    // counted from 1
+	wasArray   bool
+	decoded    bool
+	value      value.Value
+	scalars    []scalar
+	points     []bounds
+}
+
+// A leaf is a string, number or boolean of a field, in however many arrays. One
+// that a repeated key hides is listed too, which at worst adds a candidate.
+type leaf struct {
+	start, end int
+	previous   int // of the same field, counted from 1
+}
+
+// A scalar is a leaf, ready to be looked up.
+type scalar struct {
+	hash   uint64
+	number float64 // NaN for other kinds
+	text   []byte  // nil for other kinds
+}
+
+func (s *scan) reset(data []byte, fields *fieldTable) {
+	for _, id := range s.present {
+		s.sightings[id] = sighting{}
+	}
+	if fields != nil && len(s.sightings) < fields.ids {
+		s.sightings = make([]sighting, fields.ids+fields.ids/4)
+	}
+	clear(s.scalars)
+	s.data, s.fields, s.nestedArrays, s.directories = data, fields, false, nil
+	s.present, s.leaves, s.scalars, s.points = s.present[:0], s.leaves[:0], s.scalars[:0], s.points[:0]
+}
+
+func (s *scan) scalarsOf(seen *sighting) []scalar {
+	if seen.scalars == nil {
+		first := len(s.scalars)
+		for at := seen.lastLeaf; at > 0; at = s.leaves[at-1].previous {
+			s.scalars = append(s.scalars, scalarOf(s.data[s.leaves[at-1].start:s.leaves[at-1].end]))
+		}
+		seen.scalars = s.scalars[first:]
+	}
+	return seen.scalars
+}
+
+// pointsOf returns a field's numbers in order, each as a range of its own.
+func (s *scan) pointsOf(seen *sighting) []bounds {
+	if seen.points == nil {
+		first := len(s.points)
+		for _, v := range s.scalarsOf(seen) {
+			if !math.IsNaN(v.number) {
+				s.points = append(s.points, bounds{v.number, v.number})
+			}
+		}
+		seen.points = s.points[first:]
+		slices.SortFunc(seen.points, func(a, b bounds) int { return cmp.Compare(a.low, b.low) })
+	}
+	return seen.points
+}
+
+func scalarOf(raw []byte) scalar {
+	switch raw[0] {
+	case '"':
+		text := unquote(raw)
+		return scalar{maphash.Bytes(seed, text), math.NaN(), text}
+	case 't', 'f':
+		return scalar{hash: hashBool(raw[0] == 't'), number: math.NaN()}
+	}
+	if n, ok := shortInteger(raw); ok {
+		return scalar{hash: hashInteger(n), number: float64(n)}
+	}
+	f, _ := strconv.ParseFloat(string(raw), 64) // out of range gives ±Inf
+	if math.Abs(f) < 1<<53 || math.IsInf(f, 0) || bytes.ContainsAny(raw, ".eE") {
+		return scalar{hash: hashFloat(f), number: f}
+	}
+	return scalar{hash: exactHash(value.Number(string(raw))), number: f}
+}
+
+// shortInteger reads a JSON number, if it is an integer that cannot overflow.
+func shortInteger(raw []byte) (n int64, ok bool) {
+	sign := int64(1)
+	if raw[0] == '-' {
+		sign, raw = -1, raw[1:]
+	}
+	for i, c := range raw {
+		if !isDigit(c) || i == 18 {
+			return 0, false
+		}
+		n = n*10 + int64(c-'0')
+	}
+	return sign * n, true
+}
+
+// unquote decodes a JSON string that has been scanned.
+func unquote(raw []byte) []byte {
+	if bytes.IndexByte(raw, '\\') < 0 {
+		return raw[1 : len(raw)-1]
+	}
+	text, _ := jsontext.AppendUnquote(nil, raw)
+	return text
+}
+
+// valueAt returns the value of a path whose field is in use.
+func (s *scan) valueAt(steps path) value.Value {
+	f := s.fields.event
+	for _, key := range steps {
+		f = s.fields.child(f, key)
+	}
+	return s.valueOf(f)
+}
+
+func (s *scan) valueOf(f *field) value.Value {
+	seen := &s.sightings[f.id]
+	if seen.field != nil && !seen.decoded {
+		seen.value, seen.decoded = s.decodeField(seen), true
+	}
+	return seen.value
+}
+
+func (s *scan) decodeField(seen *sighting) value.Value {
+	var replaced, inArray bool // whichever happens farthest out decides
+	for f := seen.field.parent; f != nil; f = f.parent {
+		if outer := &s.sightings[f.id]; outer.start > seen.start || s.data[outer.start] == '[' {
+			replaced = outer.start > seen.start // by a repeated key
+			inArray = !replaced
+		}
+	}
+	switch {
+	case replaced:
+		return nil
+	case inArray:
+		return unmetered().step(s.valueOf(seen.field.parent), seen.field.name)
+	}
+	return unmetered().read(decode(s.data[seen.start:seen.end]))
+}
+
+// decode reads JSON that has been scanned.
+func decode(raw []byte) value.Value {
+	switch raw[0] {
+	case '"':
+		return string(unquote(raw))
+	case 't', 'f':
+		return raw[0] == 't'
+	case 'n', '[', '{':
+		v, _ := value.Parse(raw)
+		return v
+	}
+	if n, ok := shortInteger(raw); ok {
+		return n
+	}
+	return value.Number(string(raw))
+}
