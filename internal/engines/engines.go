@@ -10,7 +10,10 @@ import (
 
 	"github.com/pollen-flow/pollen/internal/diag"
 	"github.com/pollen-flow/pollen/script"
+	"github.com/pollen-flow/pollen/script/jq"
 	"github.com/pollen-flow/pollen/script/js"
+	"github.com/pollen-flow/pollen/script/starlark"
+	"github.com/pollen-flow/pollen/script/zmb"
 )
 
 // Default is the engine of a script that names none.
@@ -19,6 +22,10 @@ const Default = "js"
 var builtIn = map[string]script.Engine{
 	"js":         js.Engine{},
 	"javascript": js.Engine{},
+	"jq":         jq.Engine{},
+	"python":     starlark.Engine{},
+	"starlark":   starlark.Engine{},
+	"zmb":        zmb.Engine{},
 }
 
 var byExtension = map[string]string{

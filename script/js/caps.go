@@ -133,7 +133,7 @@ func (r *run) guard(owner *goja.Object, name string, before check) {
 	}))
 }
 
-// guardConstructor stands a proxy in for a class, which keeps its statics and instanceof.
+// guardConstructor stands a proxy in for a class, which keeps its statics.
 func (r *run) guardConstructor(name string, before func(arguments []goja.Value)) {
 	class, prototype := r.builtIn(name), r.prototype(name)
 	construct, ok := goja.AssertConstructor(class)
@@ -154,6 +154,20 @@ func (r *run) guardConstructor(name string, before func(arguments []goja.Value))
 	}))
 	r.define(r.vm.GlobalObject(), name, proxy)
 	r.define(prototype, "constructor", proxy)
+	// goja's instanceof does not see through a proxy.
+	_ = class.DefineDataPropertySymbol(goja.SymHasInstance, r.function(r.hasInstance), goja.FLAG_FALSE, goja.FLAG_FALSE, goja.FLAG_FALSE)
+}
+
+func (r *run) hasInstance(call goja.FunctionCall) goja.Value {
+	wanted := call.This.ToObject(r.vm).Get("prototype")
+	object, _ := call.Argument(0).(*goja.Object)
+	for object != nil {
+		r.poll()
+		if object = object.Prototype(); object == wanted {
+			return r.vm.ToValue(true)
+		}
+	}
+	return r.vm.ToValue(false)
 }
 
 func (r *run) throw(class, message string) {

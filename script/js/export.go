@@ -98,7 +98,7 @@ func (e *exporter) container(object *goja.Object) value.Value {
 	e.check(e.budget.Enter(len(e.parents), len(keys)))
 	result := value.NewObject(len(keys))
 	for _, key := range keys {
-		e.check(e.budget.Spend(len(key) + len(`"":`)))
+		e.check(e.budget.Key(key))
 		result.Set(key, e.child(key, object.Get(key)))
 	}
 	return result
@@ -221,7 +221,7 @@ func settleObject(object *value.Object, depth int, budget *bounds.Budget) (_ val
 	}
 	for i := range object.Len() {
 		key, member := object.At(i)
-		if err := budget.Spend(len(key) + len(`"":`)); err != nil {
+		if err := budget.Key(key); err != nil {
 			return nil, false, err
 		}
 		member, changed, err := settle(member, depth+1, budget)

@@ -2,10 +2,8 @@ package js
 
 import (
 	"math/big"
-	"reflect"
 	"slices"
 
-	"github.com/dop251/goja"
 	"github.com/dop251/goja/ast"
 	"github.com/dop251/goja/token"
 	"github.com/dop251/goja/unistring"
@@ -13,26 +11,9 @@ import (
 	"github.com/pollen-flow/pollen/script/internal/bounds"
 )
 
-// Hooks are globals that the script is rewritten to call, where an operator could
-// make something huge or reach a built-in that has no cap yet. No identifier spells them.
-const (
-	sizeHook  = "<size>"
-	keyHook   = "<key>"
-	powerHook = "<power>"
-	shiftHook = "<shift>"
-	countHook = "<count>"
-)
-
-var hooks = map[string]func(*run, goja.FunctionCall) goja.Value{
-	sizeHook:  (*run).checkSize,
-	keyHook:   (*run).checkKey,
-	powerHook: (*run).power,
-	shiftHook: (*run).checkShift,
-	countHook: (*run).checkCount,
-}
-
+// instrument adds the calls to hooks.
 func instrument(tree *ast.Program, found *facts) {
-	walk(reflect.ValueOf(tree), func(ast.Node) bool { return true }, found.rewrite)
+	bounds.Walk(tree, func(ast.Node) bool { return true }, found.rewrite)
 }
 
 func (f *facts) rewrite(node ast.Node) ast.Node {
@@ -58,6 +39,14 @@ func (f *facts) rewrite(node ast.Node) ast.Node {
 	case *ast.PropertyKeyed:
 		if n.Computed {
 			n.Key = f.key(n.Key)
+		}
+	case *ast.ArrayLiteral:
+		if slices.ContainsFunc(n.Value, isSpread) {
+			return f.call(sizeHook, n)
+		}
+	case *ast.YieldExpression:
+		if n.Delegate {
+			n.Argument = f.call(yieldHook, n.Argument)
 		}
 	case *ast.NewExpression:
 		f.countArray(n.Callee, n.ArgumentList)
@@ -88,11 +77,14 @@ func (f *facts) rewriteAssignment(n *ast.AssignExpression) ast.Expression {
 }
 
 func (f *facts) countArray(callee ast.Expression, arguments []ast.Expression) {
-	if isName(callee, "Array") && len(arguments) == 1 {
-		if _, spread := arguments[0].(*ast.SpreadElement); !spread {
-			arguments[0] = f.call(countHook, arguments[0])
-		}
+	if isName(callee, "Array") && len(arguments) == 1 && !isSpread(arguments[0]) {
+		arguments[0] = f.call(countHook, arguments[0])
 	}
+}
+
+func isSpread(e ast.Expression) bool {
+	_, ok := e.(*ast.SpreadElement)
+	return ok
 }
 
 func (f *facts) key(e ast.Expression) ast.Expression {
@@ -152,53 +144,4 @@ func isPath(e ast.Expression) bool {
 		return isPath(e.Left)
 	}
 	return false
-}
-
-// checkSize catches a string while it is still a cheap chain of parts, which goja
-// would later join in one allocation of any size.
-func (r *run) checkSize(call goja.FunctionCall) goja.Value {
-	if text, ok := call.Argument(0).(goja.String); ok {
-		r.must(r.limits.CheckBytes(float64(text.Length())))
-	}
-	return call.Argument(0)
-}
-
-// checkKey caps the built-in that a computed key is about to reach.
-func (r *run) checkKey(call goja.FunctionCall) goja.Value {
-	switch key := call.Argument(0).(type) {
-	case goja.String:
-		r.installCap(key.String())
-	case *goja.Object:
-		r.installAllCaps()
-	}
-	return call.Argument(0)
-}
-
-func (r *run) checkCount(call goja.FunctionCall) goja.Value {
-	if count := call.Argument(0); goja.IsNumber(count) && (len(call.Arguments) == 1 || isArray(call.Argument(1))) {
-		r.must(r.limits.CheckItems(count.ToFloat()))
-	}
-	return call.Argument(0)
-}
-
-func (r *run) checkShift(call goja.FunctionCall) goja.Value {
-	if goja.IsBigInt(call.Argument(0)) {
-		distance := call.Argument(0).Export().(*big.Int)
-		bits, _ := distance.Float64()
-		r.must(bounds.CheckBits(max(bits, -bits)))
-	}
-	return call.Argument(0)
-}
-
-var powerFunction = goja.MustCompile("", "(a, b) => a ** b", true)
-
-func (r *run) power(call goja.FunctionCall) goja.Value {
-	base, exponent := call.Argument(0), call.Argument(1)
-	if goja.IsNumber(base) && goja.IsNumber(exponent) {
-		return r.vm.ToValue(power(base.ToFloat(), exponent.ToFloat()))
-	}
-	if goja.IsBigInt(base) && goja.IsBigInt(exponent) {
-		r.must(bounds.CheckPower(base.Export().(*big.Int), exponent.Export().(*big.Int)))
-	}
-	return r.call(r.evaluate(powerFunction), nil, base, exponent)
 }

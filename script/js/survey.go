@@ -3,7 +3,6 @@ package js
 import (
 	"errors"
 	"math/big"
-	"reflect"
 	"slices"
 	"strings"
 
@@ -11,6 +10,7 @@ import (
 	"github.com/dop251/goja/token"
 
 	"github.com/pollen-flow/pollen/script"
+	"github.com/pollen-flow/pollen/script/internal/bounds"
 )
 
 // facts are what a script's syntax tree shows about it.
@@ -47,7 +47,7 @@ type surveyor struct {
 
 func (p *program) survey(tree *ast.Program) (*facts, error) {
 	s := &surveyor{program: p, mentioned: map[string]bool{}, excused: map[ast.Node]bool{}}
-	walk(reflect.ValueOf(tree), s.enter, s.leave)
+	bounds.Walk(tree, s.enter, s.leave)
 	if s.err != nil {
 		return nil, s.err
 	}
@@ -163,40 +163,5 @@ func keepDigits(n *ast.NumberLiteral) {
 	exact, _ := new(big.Int).SetString(n.Literal, 0)
 	if _, accuracy := exact.Float64(); accuracy != big.Exact {
 		n.Value = exact
-	}
-}
-
-// walk visits the nodes under v, for which goja has no visitor. It skips a node that
-// enter refuses, and replaces an expression with what leave returns.
-func walk(v reflect.Value, enter func(ast.Node) bool, leave func(ast.Node) ast.Node) {
-	switch v.Kind() {
-	case reflect.Slice:
-		for i := range v.Len() {
-			walk(v.Index(i), enter, leave)
-		}
-	case reflect.Struct:
-		for i := range v.NumField() {
-			// A DeclarationList repeats bindings that are in the body.
-			if field := v.Type().Field(i); field.IsExported() && field.Name != "DeclarationList" {
-				walk(v.Field(i), enter, leave)
-			}
-		}
-	case reflect.Interface, reflect.Pointer:
-		if v.IsNil() {
-			return
-		}
-		target := reflect.Indirect(v.Elem())
-		node, ok := v.Interface().(ast.Node)
-		if !ok {
-			walk(target, enter, leave)
-			return
-		}
-		if !target.IsValid() || !enter(node) {
-			return
-		}
-		walk(target, enter, leave)
-		if replacement := leave(node); replacement != node {
-			v.Set(reflect.ValueOf(replacement))
-		}
 	}
 }

@@ -89,6 +89,12 @@ func (b *Budget) Spend(bytes int) error {
 	return b.CheckBytes(float64(b.bytes))
 }
 
+// Spent is the count so far.
+func (b *Budget) Spent() int { return b.bytes }
+
+// Key counts the key of an object's member.
+func (b *Budget) Key(key string) error { return b.Spend(len(key) + len(`"":`)) }
+
 // Enter counts a list or object of the given length. The outermost has depth 1.
 func (b *Budget) Enter(depth, length int) error {
 	if depth > b.Nesting {

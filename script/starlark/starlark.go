@@ -1,0 +1,185 @@
+// Package starlark runs Starlark, a dialect of Python, with starlark-go.
+//
+// A script is statements and then an expression, which is its value. Beside standard
+// Starlark it has while, recursion, sets, **, f-strings, json and math.
+//
+// Importing the package raises starlark.CompareLimit to [value.MaxDepth], so that
+// any two values can be compared.
+package starlark
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"go.starlark.net/resolve"
+	"go.starlark.net/starlark"
+	"go.starlark.net/syntax"
+
+	"github.com/pollen-flow/pollen/script"
+	"github.com/pollen-flow/pollen/script/internal/bounds"
+	"github.com/pollen-flow/pollen/value"
+)
+
+func init() { starlark.CompareLimit = max(starlark.CompareLimit, value.MaxDepth+1) }
+
+// Engine is the Starlark [script.Engine].
+type Engine struct{}
+
+const fileName = "script"
+
+var dialect = &syntax.FileOptions{Set: true, While: true, Recursion: true}
+
+// Compile implements [script.Engine].
+func (Engine) Compile(src script.Source) (script.Program, error) {
+	p := &program{limits: bounds.Of(src), variables: &bounds.Reach{}, cheap: true}
+	file, err := p.parse(src.Text)
+	if err != nil {
+		return nil, p.compileFault(err)
+	}
+	p.survey(file)
+	instrument(file)
+	p.code, err = starlark.FileProgram(file, func(name string) bool {
+		p.names = append(p.names, name)
+		return true // whether a variable exists shows only when the script runs
+	})
+	if err != nil {
+		return nil, p.compileFault(err)
+	}
+	return p, nil
+}
+
+type program struct {
+	limits    bounds.Limits
+	variables *bounds.Reach
+	names     []string // that the script reads and does not assign
+	cheap     bool
+	code      *starlark.Program
+}
+
+// Traits says that every script is repeatable: Starlark has no clock, chance or files.
+func (p *program) Traits() script.Traits { return script.Traits{Cheap: p.cheap, Repeatable: true} }
+
+// A run is one execution of a program.
+type run struct {
+	*program
+	ctx    context.Context
+	scope  script.Scope
+	thread starlark.Thread
+	breach error // why the run cancelled its own thread
+}
+
+const runKey = "run"
+
+func runOf(thread *starlark.Thread) *run { return thread.Local(runKey).(*run) }
+
+func (p *program) Run(ctx context.Context, env *script.Env) (result value.Value, err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			result, err = nil, bounds.Fault(fmt.Errorf("the Starlark engine failed: %v", cause))
+		}
+	}()
+	r := &run{program: p, ctx: ctx, scope: env.Scope}
+	r.thread.SetLocal(runKey, r)
+	r.thread.Print = func(_ *starlark.Thread, text string) { bounds.Print(env.Print, text) }
+	r.thread.OnMaxSteps = r.checkDepth
+	r.thread.SetMaxExecutionSteps(uint64(p.limits.CallDepth))
+	if !p.cheap {
+		defer context.AfterFunc(ctx, func() { r.thread.Cancel("stopped") })()
+	}
+	if result, err = r.execute(); err != nil {
+		return nil, r.explain(err)
+	}
+	return result, nil
+}
+
+func (r *run) execute() (value.Value, error) {
+	if err := r.poll(); err != nil {
+		return nil, err
+	}
+	predeclared := make(starlark.StringDict, len(r.names))
+	for _, name := range r.names {
+		predeclared[name] = r.lookUp(name)
+	}
+	globals, err := r.code.Init(&r.thread, predeclared)
+	if err != nil {
+		return nil, err
+	}
+	result, err := starlark.Call(&r.thread, globals[mainFunction], nil, nil)
+	if err != nil {
+		return nil, err
+	}
+	return r.export(result)
+}
+
+// lookUp returns the run's own copy of a variable, else a built-in, else nil.
+func (r *run) lookUp(name string) starlark.Value {
+	if reach := r.variables.Members[name]; reach != nil {
+		if v, ok := r.scope.Get(name); ok {
+			return toStarlark(v, reach)
+		}
+	}
+	return library[name]
+}
+
+// checkDepth comes back before the calls can pass the limit, as each takes a step or more.
+func (r *run) checkDepth(thread *starlark.Thread) {
+	room := r.limits.CallDepth + 1 - thread.CallStackDepth() // the script itself is a frame
+	if room < 0 {
+		r.breach = r.limits.TooManyCalls()
+		thread.Cancel("too deep")
+	}
+	thread.SetMaxExecutionSteps(thread.Steps + uint64(max(room, 1)))
+}
+
+func (r *run) poll() error {
+	if r.ctx.Err() != nil {
+		return bounds.Stopped(r.ctx)
+	}
+	return nil
+}
+
+var unknownName = regexp.MustCompile(`^internal error: predeclared variable (\S+) is uninitialized$`)
+
+func (r *run) explain(err error) *script.Error {
+	fault := bounds.Fault(err)
+	if r.breach != nil {
+		fault = bounds.Fault(r.breach)
+	} else if stopped := r.poll(); stopped != nil {
+		fault = bounds.Fault(stopped)
+	} else if match := unknownName.FindStringSubmatch(err.Error()); match != nil {
+		fault = &script.Error{Message: match[1] + " is not defined", Undefined: match[1]}
+	}
+	if failure, ok := errors.AsType[*starlark.EvalError](err); ok {
+		for _, frame := range slices.Backward(failure.CallStack) {
+			if frame.Pos.Filename() == fileName && frame.Pos.Line > 0 {
+				return placed(fault, frame.Pos)
+			}
+		}
+	}
+	return fault
+}
+
+func (p *program) compileFault(err error) *script.Error {
+	if list, ok := errors.AsType[resolve.ErrorList](err); ok {
+		return placed(&script.Error{Message: list[0].Msg}, list[0].Pos)
+	}
+	if fault, ok := errors.AsType[syntax.Error](err); ok {
+		if strings.Contains(fault.Msg, "excessive nesting") {
+			return placed(bounds.Fault(fmt.Errorf("%w: nesting is deeper than the parser allows", value.ErrLimit)), fault.Pos)
+		}
+		return placed(&script.Error{Message: fault.Msg + syntaxHint(fault.Msg)}, fault.Pos)
+	}
+	if fault, ok := errors.AsType[*script.Error](err); ok {
+		return fault
+	}
+	return bounds.Fault(err)
+}
+
+func placed(fault *script.Error, at syntax.Position) *script.Error {
+	fault.Line, fault.Column = int(at.Line), int(at.Col)
+	return fault
+}
