@@ -48,11 +48,12 @@ func evalCommand() *cobra.Command {
 }
 
 func (o evalOptions) run(cmd *cobra.Command, argument string) error {
-	if evalPath(argument) == "-" && evalPath(o.params) == "-" {
+	path := scriptPath(argument)
+	if path == "-" && evalPath(o.params) == "-" {
 		return errors.New("the script and --params cannot both come from standard input")
 	}
 	name, folder, engineName := "script", ".", engines.Default
-	if path := evalPath(argument); path != "" && path != "-" {
+	if path != "" && path != "-" {
 		name, folder = path, filepath.Dir(path)
 		if byExtension, ok := engines.ForFile(path); ok {
 			engineName = byExtension
@@ -69,7 +70,7 @@ func (o evalOptions) run(cmd *cobra.Command, argument string) error {
 	if err != nil {
 		return fmt.Errorf("--params: %w", err)
 	}
-	text, err := evalText(cmd, argument)
+	text, err := evalText(cmd, argument, path)
 	if err != nil {
 		return err
 	}
@@ -110,7 +111,7 @@ func (o evalOptions) variables(cmd *cobra.Command) (*value.Object, error) {
 	if o.params == "" {
 		return value.NewObject(0), nil
 	}
-	text, err := evalText(cmd, o.params)
+	text, err := evalText(cmd, o.params, evalPath(o.params))
 	if err != nil {
 		return nil, err
 	}
@@ -125,21 +126,25 @@ func (o evalOptions) variables(cmd *cobra.Command) (*value.Object, error) {
 	return variables, nil
 }
 
-// evalPath is the file that an argument names, or "" if the argument is the text
-// itself. A jq format such as @base64 is text, so a file needs an extension.
+// evalPath is the file that @FILE or - names, and "" for any other argument.
 func evalPath(argument string) string {
-	if argument == "-" || argument == "@-" {
-		return "-"
-	}
-	path, ok := strings.CutPrefix(argument, "@")
-	if ok && filepath.Ext(path) != "" && !strings.ContainsAny(path, "\"'|(\n") {
+	if path, ok := strings.CutPrefix(argument, "@"); ok || argument == "-" {
 		return path
 	}
 	return ""
 }
 
-func evalText(cmd *cobra.Command, argument string) (string, error) {
+// scriptPath is evalPath, except that jq's @base64 and zmb's @ARGS are scripts.
+func scriptPath(argument string) string {
 	path := evalPath(argument)
+	if path != "-" && (filepath.Ext(path) == "" || strings.ContainsAny(path, "\"'|(\n") || strings.HasPrefix(path, "ARGS")) {
+		return ""
+	}
+	return path
+}
+
+// evalText reads path, or returns the argument itself if there is none.
+func evalText(cmd *cobra.Command, argument, path string) (string, error) {
 	if path == "" {
 		return argument, nil
 	}

@@ -235,7 +235,7 @@ func TestTraits(t *testing.T) {
 		expectTraits(false, false)(t, "js", text)
 	}
 	expectTraits(false, false)(t, "jq", "now")
-	expectTraits(false, false)(t, "zmb", "time()")
+	expectTraits(false, false)(t, "zmb", "for (x : xs) { time() }")
 }
 
 func largeScope(members int) *value.Object {

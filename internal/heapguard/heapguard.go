@@ -21,7 +21,7 @@ const (
 	// A script that ends within one period is never watched, nor blamed.
 	period = 10 * time.Millisecond
 	// How long an ended script gets to let go of its memory before another is blamed.
-	gracePeriods = 100
+	gracePeriods = 25
 	defaultCap   = 1 << 30
 )
 
@@ -53,7 +53,8 @@ type watch struct {
 
 	// Once the watch is listed, these belong to suspects.mu.
 	maxBytes int64
-	baseline int64 // the least live heap seen since the script started
+	baseline int64    // the least live heap seen since the script started
+	recent   [2]int64 // the live heap at its last two ticks
 	breach   error
 	grace    int
 }
@@ -99,13 +100,17 @@ func (w *watch) claimCollection(now heap) bool {
 	suspects.mu.Lock()
 	defer suspects.mu.Unlock()
 	if !w.listed {
-		w.listed, w.baseline = true, now.live
+		w.listed, w.baseline, w.recent[1] = true, now.live, now.live
+		if len(suspects.watches) > 0 { // an older watch saw the heap before this script's first period
+			w.baseline = suspects.watches[0].recent[0]
+		}
 		if w.maxBytes <= 0 {
 			w.maxBytes = now.defaultCap()
 		}
 		suspects.watches = append(suspects.watches, w)
 	}
 	w.baseline = min(w.baseline, now.live)
+	w.recent = [2]int64{w.recent[1], now.live}
 	w.grace = max(w.grace-1, 0)
 
 	measuredLately := now.live <= w.maxBytes && now.used < now.live+w.maxBytes/8

@@ -55,18 +55,26 @@ func TestOnlyTheHoarderFails(t *testing.T) {
 		runtime.GC()
 		innocents := map[string]<-chan error{
 			"older":   idle(t, 0, time.Second),
-			"younger": idle(t, 125*time.Millisecond, time.Second),
-			"short":   idle(t, 135*time.Millisecond, period-1),
+			"younger": idle(t, 131*time.Millisecond, time.Second),
+			"short":   idle(t, 136*time.Millisecond, period-1),
 		}
 		time.Sleep(100 * time.Millisecond)
-		for range 2 { // the first must not use up the guard
-			if _, err := Run(t.Context(), testCap, hoard); !errors.Is(err, value.ErrLimit) {
-				t.Errorf("the hoarder got %v", err)
-			}
+		if _, err := Run(t.Context(), testCap, hoard); !errors.Is(err, value.ErrLimit) {
+			t.Errorf("the hoarder got %v", err)
 		}
 		for name, done := range innocents {
 			if err := <-done; err != nil {
 				t.Errorf("the %s script got %v", name, err)
+			}
+		}
+	})
+}
+
+func TestOneHoarderAfterAnother(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		for range 3 {
+			if _, err := Run(t.Context(), testCap, hoard); !errors.Is(err, value.ErrLimit) {
+				t.Errorf("got %v", err)
 			}
 		}
 	})

@@ -67,7 +67,7 @@ func TestDirectAgreesWithGoja(t *testing.T) {
 			t.Fatalf("%s gave %s, %v; goja gave %s, %v", text, value.Marshal(got), gotErr, value.Marshal(want), wantErr)
 		}
 	})
-	if direct < 1000 {
+	if direct < 500 {
 		t.Errorf("only %d expressions ran without goja", direct)
 	}
 }

@@ -1,6 +1,7 @@
 package starlark
 
 import (
+	"errors"
 	"strings"
 
 	"go.starlark.net/syntax"
@@ -13,9 +14,24 @@ func (p *program) parse(text string) (*syntax.File, error) {
 	source := respell(strings.ReplaceAll(text, "\r\n", "\n"), place{1, 1})
 	file, err := dialect.Parse(fileName, source.text, 0)
 	if err != nil {
-		return nil, err
+		return nil, atTokenStart(err, string(source.text))
 	}
 	return file, p.restore(file, source.marks)
+}
+
+// atTokenStart moves an error about an unexpected token, which the parser puts at the token's end.
+func atTokenStart(err error, text string) error {
+	fault, ok := errors.AsType[syntax.Error](err)
+	if !ok || !strings.HasPrefix(fault.Msg, "got ") || strings.HasSuffix(fault.Msg, "primary expression") {
+		return err
+	}
+	for at, span := range tokens(text, place{1, 1}) {
+		if at.after(text[span[0]:span[1]]) == (place{fault.Pos.Line, fault.Pos.Col}) {
+			fault.Pos.Line, fault.Pos.Col = at.line, at.column
+			break
+		}
+	}
+	return fault
 }
 
 // restore gives the marked nodes under root their meaning, and checks the tree's depth.

@@ -1,6 +1,7 @@
 package starlark
 
 import (
+	"iter"
 	"regexp"
 	"strings"
 	"unicode/utf8"
@@ -25,12 +26,22 @@ var (
 	operandEnd = regexp.MustCompile(`[\pL\w)\]}"'.]$`)
 )
 
-// respell takes the place where text starts.
-func respell(text string, at place) respelt {
+// tokens yields the place and the offsets of each token in a text that starts at the given place.
+func tokens(text string, at place) iter.Seq2[place, []int] {
+	return func(yield func(place, []int) bool) {
+		offset := 0
+		for _, span := range pythonToken.FindAllStringIndex(text, -1) {
+			if at, offset = at.after(text[offset:span[0]]), span[0]; !yield(at, span) {
+				return
+			}
+		}
+	}
+}
+
+func respell(text string, start place) respelt {
 	out := respelt{text: []byte(text), marks: map[place]bool{}}
-	previous, offset := "", 0
-	for _, span := range pythonToken.FindAllStringIndex(text, -1) {
-		at, offset = at.after(text[offset:span[0]]), span[0]
+	previous := ""
+	for at, span := range tokens(text, start) {
 		token := text[span[0]:span[1]]
 		replacement := token
 		switch {
@@ -43,7 +54,7 @@ func respell(text string, at place) respelt {
 		case token[0] == 'i' && strings.ContainsAny(token, " \t"):
 			replacement = respellPhrase(strings.Fields(token))
 		}
-		copy(out.text[offset:], replacement+strings.Repeat(" ", len(token)-len(replacement)))
+		copy(out.text[span[0]:], replacement+strings.Repeat(" ", len(token)-len(replacement)))
 		previous = token
 	}
 	return out
