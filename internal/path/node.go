@@ -7,7 +7,7 @@ package path
 
 import (
 	"cmp"
-	"strconv"
+	"fmt"
 	"strings"
 
 	"github.com/pollen-flow/pollen/value"
@@ -24,6 +24,11 @@ type List interface {
 	Len() int
 	Item(i int) any
 }
+
+type hostList []value.Value
+
+func (l hostList) Len() int       { return len(l) }
+func (l hostList) Item(i int) any { return l[i] }
 
 // A Node is a value and its place in a document. It is immutable.
 type Node struct {
@@ -43,6 +48,15 @@ func (n *Node) member(key string, v any) *Node {
 
 func (n *Node) item(i int, v any) *Node {
 	return &Node{Value: v, holder: n, index: i + 1, depth: n.depth + 1}
+}
+
+// steps lists the nodes from below the root down to n.
+func (n *Node) steps() []*Node {
+	steps := make([]*Node, n.depth)
+	for ; n.holder != nil; n = n.holder {
+		steps[n.depth-1] = n
+	}
+	return steps
 }
 
 func (n *Node) isMember() bool { return n.holder != nil && n.index == 0 }
@@ -77,13 +91,15 @@ const escapedQuote = "&apos;"
 
 // Path is a path from the root to n, such as /.[@name='rooms'][2][@name='beds'].
 func (n *Node) Path() string {
-	switch {
-	case n.holder == nil:
-		return "/."
-	case n.index > 0:
-		return n.holder.Path() + "[" + strconv.Itoa(n.index) + "]"
+	text := []byte("/.")
+	for _, step := range n.steps() {
+		if step.index > 0 {
+			text = fmt.Appendf(text, "[%d]", step.index)
+		} else {
+			text = fmt.Appendf(text, "[@name='%s']", strings.ReplaceAll(step.key, "'", escapedQuote))
+		}
 	}
-	return n.holder.Path() + "[@name='" + strings.ReplaceAll(n.key, "'", escapedQuote) + "']"
+	return string(text)
 }
 
 // compareNodes gives the document order. A node is made anew each time that it is
@@ -97,8 +113,8 @@ func compareNodes(a, b *Node) int {
 	case a.depth < b.depth:
 		return cmp.Or(compareNodes(a, b.holder), -1)
 	}
-	return cmp.Or(compareNodes(a.holder, b.holder), cmp.Compare(a.index, b.index), strings.Compare(a.key, b.key))
+	if order := compareNodes(a.holder, b.holder); order != 0 {
+		return order
+	}
+	return cmp.Or(cmp.Compare(a.index, b.index), strings.Compare(a.key, b.key))
 }
-
-// A Walker evaluates paths.
-type Walker struct{}

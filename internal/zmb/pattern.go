@@ -34,13 +34,13 @@ func (p *pattern) String() string { return "##" + p.source + "#" + p.flags }
 var patterns cache[[2]string, *pattern]
 
 func compilePattern(source, flags string) *pattern {
-	key := [2]string{source, flags}
-	if p, ok := patterns.get(key); ok {
+	if p, ok := patterns.get([2]string{source, flags}); ok {
 		return p
 	}
 	if len(source) > maxRegexBytes {
 		panic(breach("a regex is longer than %d bytes", maxRegexBytes))
 	}
+	source, flags = strings.Clone(source), strings.Clone(flags) // the cache must not keep longer strings alive
 	text := source
 	if modes := strings.ReplaceAll(flags, "g", ""); modes != "" {
 		text = "(?" + modes + ")" + text
@@ -67,7 +67,7 @@ func compilePattern(source, flags string) *pattern {
 	}
 	p.part, p.whole, p.resumed = lazily(text), lazily(`\A(?:`+text+`)\z`), lazily(`(?s:.)(`+text+`)`)
 	if p.size < 1000 {
-		patterns.put(key, p)
+		patterns.put([2]string{source, flags}, p)
 	}
 	return p
 }

@@ -2,9 +2,6 @@ package zmb
 
 import (
 	"context"
-	"math/big"
-
-	"github.com/cockroachdb/apd/v3"
 
 	"github.com/pollen-flow/pollen/internal/diag"
 	"github.com/pollen-flow/pollen/internal/path"
@@ -118,108 +115,4 @@ func (r *run) made(s string) string {
 func (r *run) reserveItems(count, bytes int) {
 	r.checkText(2 * count) // no item takes less as JSON
 	r.allocate(bytes)
-}
-
-// allocate bounds all that a script holds, which the limit on each value does not.
-// Counting only triggers a census, so a script may make any amount of garbage.
-func (r *run) allocate(bytes int) {
-	r.allocated += bytes
-	if period := max(r.limits.ValueBytes, 4<<20); r.allocated > period {
-		r.allocated = 0
-		if limit := 4 * period; r.liveBytes()+bytes > limit {
-			panic(breach("the script holds more than %d bytes of memory", limit))
-		}
-	}
-}
-
-// liveBytes estimates the memory that the script's variables and unfinished calls hold.
-func (r *run) liveBytes() (bytes int) {
-	r.censuses++
-	var pending []any
-	visit := func(values ...any) {
-		for _, v := range values {
-			bytes += itemBytes + scalarBytes(v)
-			switch v.(type) {
-			case *list, *set, *dict, *entry, *function, *frame:
-				pending = append(pending, v)
-			}
-		}
-	}
-	firstVisit := func(census *uint32) bool {
-		first := *census != r.censuses
-		if first {
-			bytes += collectionBytes
-		}
-		*census = r.censuses
-		return first
-	}
-	visitTable := func(t *table) {
-		for _, p := range t.pairs {
-			bytes += pairBytes - 2*itemBytes + scalarBytes(p.id)
-			visit(p.key, p.value)
-		}
-	}
-	for f := r.active; f != nil; f = f.caller {
-		visit(f)
-	}
-	for len(pending) > 0 {
-		r.check()
-		next := pending[len(pending)-1]
-		pending = pending[:len(pending)-1]
-		switch v := next.(type) {
-		case *list:
-			if firstVisit(&v.census) {
-				visit(v.items...)
-				v.views.each(visit)
-			}
-		case *set:
-			if firstVisit(&v.census) {
-				visitTable(&v.table)
-			}
-		case *dict:
-			if firstVisit(&v.census) {
-				visitTable(&v.table)
-				v.views.each(visit)
-			}
-		case *entry:
-			if firstVisit(&v.census) {
-				visit(v.key, v.value)
-			}
-		case *function:
-			visit(v.closure)
-		case *frame:
-			if v != nil && firstVisit(&v.census) {
-				visit(v.slots...)
-				visit(v.args...)
-				visit(v.outer)
-				if v.step != nil {
-					visit(v.step.partial, v.step.collection, v.step.held)
-				}
-			}
-		}
-	}
-	return bytes
-}
-
-// scalarBytes is the memory that v takes beyond what its collection spends on it.
-func scalarBytes(v any) int {
-	switch v := v.(type) {
-	case string:
-		return len(v)
-	case compositeID:
-		return len(v)
-	case *big.Int:
-		return v.BitLen() / 8
-	case *apd.Decimal:
-		return int(v.Size())
-	case *fault:
-		return len(v.message)
-	case *list:
-		return v.parsedBytes
-	case *dict:
-		return v.parsedBytes
-	case *pattern:
-		return v.size * pairBytes
-	}
-	return 0
 }
