@@ -12,7 +12,7 @@ func (r *run) copyOf(collection any) any {
 	case *dict:
 		return c.filter(r, nil)
 	case *set:
-		result := &set{table{sorted: c.sorted}}
+		result := &set{table{order: c.order}}
 		r.addAll(result, c)
 		return result
 	}
@@ -166,7 +166,7 @@ func (r *run) combine(op string, a, b any, wanted parts) any {
 	}
 	var result any = &list{}
 	if left, ok := a.(*set); ok && kindOf(b) == setKind {
-		result = &set{table{sorted: left.sorted}}
+		result = &set{table{order: left.order}}
 	}
 	unpaired := r.tallyOf(b)
 	r.filling(result, func() {

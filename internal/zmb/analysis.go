@@ -34,8 +34,11 @@ type unknownCall struct {
 	at   syntax.Pos
 }
 
-// outsideData is logged for a read that has no name, such as that of a file.
-const outsideData = "<outside>"
+// Names in the log for what is no variable.
+const (
+	outsideData = "<outside>" // a file, or @ARGS
+	stepData    = "<step>"    // the $ of any block
+)
 
 // maxWarnings bounds the work of placing warnings, and what the user has to read.
 const maxWarnings = 100

@@ -45,9 +45,10 @@ func (c *compiler) stepOf(n syntax.Node) func(*frame) *step {
 func (c *compiler) dollarValue(d *dollar, at syntax.Pos) expression {
 	if d.blocks == nil {
 		v := c.variable("$", d.seenFrom)
-		c.noteRead(outsideData)
+		c.noteRead("$")
 		return func(f *frame) any { return v.read(f, at) }
 	}
+	c.noteRead(stepData)
 	up := c.scope.distanceTo(d.blocks)
 	return func(f *frame) any { return f.climb(up).step.item }
 }
@@ -61,7 +62,7 @@ func (c *compiler) stepField(n *syntax.Field, at syntax.Pos) expression {
 	if n.Name == "i" || n.Name == "index" {
 		return func(f *frame) any { return int64(current(f).position) }
 	}
-	c.noteRead("$")
+	c.noteRead(stepData)
 	switch n.Name {
 	case "o", "item":
 		return func(f *frame) any { return current(f).item }
@@ -139,7 +140,7 @@ func (c *compiler) blocks(nodes []syntax.Block, mark int) *blocks {
 		if n.Function != nil {
 			b.function = c.expression(n.Function)
 		} else {
-			c.noteWrite("$", mark)
+			c.noteWrite(stepData, mark)
 			c.surroundings = inside
 			b.body = c.statements(n.Body)
 			c.surroundings = outside

@@ -63,11 +63,17 @@ func (b *builtin) call(c *call, attached *blocks) any {
 		c.slots, c.blocks = make([]any, len(attached.scope.slots)), attached.bind(caller)
 		c.at = c.site
 	}
-	c.active = c.frame
+	c.active, c.walks = c.frame, c.walks+1
+	if limit := walksPerCall * c.limits.CallDepth; c.walks > limit {
+		panic(breach("blocks nest more than %d deep, counting those of every unfinished call", limit))
+	}
 	result := b.run(c)
-	c.active = c.caller
+	c.active, c.walks = c.caller, c.walks-1
 	return result
 }
+
+// walksPerCall keeps deep blocks within deep recursion from exhausting Go's stack.
+const walksPerCall = 10
 
 // bind evaluates the functions that stand for blocks.
 func (bs *blocks) bind(f *frame) []block {

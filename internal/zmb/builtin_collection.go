@@ -58,15 +58,25 @@ func (c *call) collect(collection, into any) any {
 	return c.step.partial
 }
 
+func (r *run) newTable(sorted bool) table {
+	if !sorted {
+		return table{}
+	}
+	return table{order: func(a, b any) int {
+		r.check()
+		return compare(a, b)
+	}}
+}
+
 func setMaker(sorted bool) *builtin {
 	return &builtin{most: many, walks: true, run: func(c *call) any {
-		return c.collect(c.itemsArgument(), &set{table{sorted: sorted}})
+		return c.collect(c.itemsArgument(), &set{c.newTable(sorted)})
 	}}
 }
 
 func dictMaker(sorted bool) *builtin {
 	return &builtin{most: 2, walks: true, run: func(c *call) any {
-		d := &dict{table: table{sorted: sorted}}
+		d := &dict{table: c.newTable(sorted)}
 		switch len(c.args) {
 		case 0:
 			return d
@@ -237,11 +247,11 @@ func group(c *call) any {
 	if keyBlocks == len(c.blocks) {
 		return groups
 	}
-	result := &dict{}
+	result, replaces := &dict{}, slices.ContainsFunc(c.blocks[keyBlocks:], isAs)
 	c.step.partial = result
 	c.walk(groups, c.blocks[keyBlocks:], func(_ int, item, made any) {
 		g := item.(*entry)
-		if made == item { // only where blocks followed
+		if !replaces {
 			made = g.value
 		}
 		result.put(c.run, g.key, made)

@@ -76,6 +76,7 @@ func (c *compiler) expression(n syntax.Node) expression {
 		return c.mapLiteral(n, at)
 	case *syntax.Range:
 		bounds := c.expressions(n.Bounds)
+		c.costly = true // a few characters can ask for any number of items
 		return func(f *frame) any {
 			values := evaluate(f, bounds)
 			f.at = at
@@ -133,17 +134,16 @@ func evaluate(f *frame, expressions []expression) []any {
 }
 
 func (c *compiler) name(n *syntax.Name, at syntax.Pos) expression {
-	c.noteRead(n.Text)
 	if d, ok := c.dollarOf(n); ok {
 		return c.dollarValue(d, at)
 	}
+	c.noteRead(n.Text)
 	v := c.variable(n.Text, c.scope)
 	return func(f *frame) any { return v.read(f, at) }
 }
 
 func (c *compiler) field(n *syntax.Field, at syntax.Pos) expression {
 	if d, ok := c.dollarOf(n); ok {
-		c.noteRead("$")
 		return c.dollarValue(d, at)
 	}
 	if read := c.stepField(n, at); read != nil {

@@ -73,13 +73,13 @@ func attempt(work func()) (failure *fault) {
 
 // catch is [attempt] within a run. It passes on faults that are worse than worst.
 func (r *run) catch(worst severity, work func()) *fault {
-	active, depth, catching, inTemplate := r.active, r.depth, r.catching, r.inTemplate
+	before := r.progress
 	r.catching++
 	failure := attempt(work)
 	if failure != nil && failure.severity > worst {
 		panic(failure)
 	}
-	r.active, r.depth, r.catching, r.inTemplate = active, depth, catching, inTemplate
+	r.progress = before
 	return failure
 }
 

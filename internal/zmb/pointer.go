@@ -92,7 +92,12 @@ func (r *run) listOfNodes(nodes []*path.Node, present func(*path.Node) any) *lis
 	return l
 }
 
-func pointerTo(n *path.Node) any { return pointer{n} }
+func pointerTo(n *path.Node) any {
+	if p, ok := n.Value.(pointer); ok { // so that no chain of pointers can grow
+		return p
+	}
+	return pointer{n}
+}
 
 // startNode prefers the host's immutable value, whose searches the walker can remember.
 func startNode(v any) *path.Node {

@@ -63,7 +63,7 @@ func (r *run) execute(p *Program, finish func(any)) error {
 	r.program, r.limits, r.at = p, &p.source.Limits, 0
 	r.top = frame{run: r, slots: slices.Grow(r.fewSlots[:0], len(p.top.slots))[:len(p.top.slots)]}
 	clear(r.top.slots)
-	r.active, r.depth, r.catching, r.inTemplate, r.unlisted = &r.top, 0, 0, false, nil
+	r.progress, r.unlisted = progress{active: &r.top}, nil
 	failure := attempt(func() {
 		r.check()
 		v, _ := p.body(&r.top)

@@ -20,18 +20,25 @@ type run struct {
 	fewSlots [6]any         // spares small scripts an allocation
 	unlisted map[string]any // host variables that only a template's second step names
 
-	at         syntax.Pos // of the operation under way
-	active     *frame
-	depth      int  // of calls
-	catching   int  // how many callers would catch a fault
-	inTemplate bool // a template's second step is running
+	at syntax.Pos // of the operation under way
+	progress
 
 	allocated int    // bytes, since the last census
+	walking   int    // bytes in the copies that loops are going through
 	censuses  uint32 // taken so far
 
 	output   []byte     // printed, but not yet a whole line
 	lastText characters // the long string that was last indexed
 	walker   *path.Walker
+}
+
+// progress is the part of a run's state that catching a fault winds back.
+type progress struct {
+	active     *frame
+	depth      int  // of calls
+	walks      int  // unfinished built-ins that take blocks
+	catching   int  // callers that would catch a fault
+	inTemplate bool // a template's second step is running
 }
 
 // A frame holds the variables of the script, of a function call, or of one call's blocks.

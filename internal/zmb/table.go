@@ -9,10 +9,10 @@ import (
 // A table is the ordered hash table behind sets and maps.
 type table struct {
 	pairs    []pair
-	index    map[any]int // by id; nil while a scan is faster
-	removed  int         // pairs that only wait to be swept
-	sorted   bool        // keys are read in ascending order, not that of insertion
-	unsorted bool        // a sorted table has grown since it was last read
+	index    map[any]int        // by id; nil while a scan is faster
+	removed  int                // pairs that only wait to be swept
+	order    func(a, b any) int // of the keys; nil for that of insertion
+	unsorted bool               // a sorted table has grown since it was last read
 	census   uint32
 }
 
@@ -43,8 +43,8 @@ func (t *table) store(r *run, key, v any) (old any, found bool) {
 		return old, true
 	}
 	r.reserveItems(t.Len()+1, pairBytes)
-	if t.sorted && len(t.pairs) > 0 {
-		t.unsorted = compare(t.pairs[len(t.pairs)-1].key, key) > 0 || t.unsorted
+	if t.order != nil && len(t.pairs) > 0 {
+		t.unsorted = t.order(t.pairs[len(t.pairs)-1].key, key) > 0 || t.unsorted
 	}
 	t.pairs = append(t.pairs, pair{id, key, v})
 	if t.index != nil {
@@ -68,7 +68,7 @@ func (t *table) discard(r *run, key any) (old any, found bool) {
 	return old, true
 }
 
-func (t *table) clear() { *t = table{sorted: t.sorted} }
+func (t *table) clear() { *t = table{order: t.order} }
 
 // settled returns the pairs in order, without gaps. They are valid until the next change.
 func (t *table) settled() []pair {
@@ -77,11 +77,11 @@ func (t *table) settled() []pair {
 	}
 	t.pairs = slices.DeleteFunc(t.pairs, func(p pair) bool { return p.id == removedID{} })
 	t.removed, t.index = 0, nil
-	defer t.reindex() // also when two keys turn out to have no order
 	if t.unsorted {
-		slices.SortFunc(t.pairs, func(a, b pair) int { return compare(a.key, b.key) })
+		slices.SortFunc(t.pairs, func(a, b pair) int { return t.order(a.key, b.key) })
 		t.unsorted = false
 	}
+	t.reindex()
 	return t.pairs
 }
 
@@ -186,7 +186,7 @@ func (d *dict) hasPair(r *run, key, v any) bool {
 
 // filter returns a new map of the pairs that keep accepts, or of all if it is nil.
 func (d *dict) filter(r *run, keep func(pair) bool) *dict {
-	result := &dict{table: table{sorted: d.sorted}}
+	result := &dict{table: table{order: d.order}}
 	for _, p := range d.all(r) {
 		if r.check(); keep == nil || keep(p) {
 			result.put(r, p.key, p.value)
@@ -197,7 +197,7 @@ func (d *dict) filter(r *run, keep func(pair) bool) *dict {
 
 // keysWhere returns the set of the keys whose pairs keep accepts, or of all if it is nil.
 func (d *dict) keysWhere(r *run, keep func(pair) bool) *set {
-	keys := &set{table{sorted: d.sorted}}
+	keys := &set{table{order: d.order}}
 	for _, p := range d.all(r) {
 		if r.check(); keep == nil || keep(p) {
 			keys.add(r, p.key)

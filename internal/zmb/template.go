@@ -8,7 +8,7 @@ import (
 
 // maxCodeBytes bounds the text that a template's second step parses, which it cannot
 // interrupt. Longer text is not code.
-const maxCodeBytes = 64 << 10
+const maxCodeBytes = 256 << 10
 
 // A templatePart is text, or a placeholder and the text that stands in if it fails.
 type templatePart struct {
@@ -31,24 +31,23 @@ func (c *compiler) template(n *syntax.Template, at syntax.Pos) expression {
 			break
 		}
 		code := after[:end]
-		parts = append(parts, templatePart{text: before}, templatePart{"#{" + code + "}", c.embedded(code, n.Nesting, false)})
+		parts = append(parts, templatePart{text: before}, templatePart{"#{" + code + "}", c.embedded(code, n.Nesting, c.secondStep)})
 		rest = after[end+1:]
 	}
 	parts = append(parts, templatePart{text: rest})
 	c.noteTemplate(at, mark)
 
 	return func(f *frame) any {
-		var text strings.Builder
+		text := textBuilder{run: f.run}
 		for _, part := range parts {
 			filled := part.text
 			if part.placeholder != nil {
 				f.catch(leftOut, func() { filled = f.text(part.placeholder(f)) })
 			}
 			f.at = at
-			f.checkText(text.Len() + len(filled))
-			text.WriteString(filled)
+			text.add(filled)
 		}
-		return f.tryAsCode(f.made(text.String()), here)
+		return f.tryAsCode(text.finish(), here)
 	}
 }
 

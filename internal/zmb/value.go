@@ -139,6 +139,12 @@ func (r *run) items(collection any) iter.Seq2[int, any] {
 			return
 		}
 		snapshot := r.snapshot(collection)
+		if copied, ok := snapshot.(*list); ok {
+			bytes := itemBytes * copied.Len()
+			r.allocate(bytes)
+			r.walking += bytes
+			defer func() { r.walking -= bytes }()
+		}
 		for i := range snapshot.Len() {
 			if r.check(); !yield(i, snapshot.Item(i)) {
 				return
