@@ -6,11 +6,11 @@ import (
 	"github.com/pollen-flow/pollen/value"
 )
 
-// An analyzer finds the terms of one rule, and acquires the fields that it mentions.
+// An analyzer finds the terms of one rule.
 type analyzer struct {
-	registry *fieldRegistry
-	acquired []*field
-	slots    []binding
+	fields *fieldTable
+	use    func(parent *field, name string) *field
+	slots  []binding
 }
 
 // A binding is what is known of the values that fill a slot.
@@ -19,24 +19,21 @@ type binding struct {
 	element bool   // each is one element, where let would bind a whole array
 }
 
-func analyze(registry *fieldRegistry, r *Rule) ([]term, []*field) {
-	a := analyzer{registry: registry}
-	a.acquirePaths(&r.root)
-	terms := prioritize(a.condition(&r.root))
-	return slices.Clone(terms), slices.Clone(a.acquired)
+// analyze returns a rule's terms. It calls use for each step of each path, always
+// in the same way, to get the step's field.
+func analyze(r *Rule, fields *fieldTable, use func(parent *field, name string) *field) []term {
+	a := analyzer{fields: fields, use: use}
+	a.usePaths(&r.root)
+	return slices.Clone(prioritize(a.condition(&r.root)))
 }
 
-// acquirePaths makes the scanner note every path that is read from the event.
-func (a *analyzer) acquirePaths(n *node) {
+// usePaths makes the scanner note every path that is read from the event.
+func (a *analyzer) usePaths(n *node) {
 	if n.op == opPath && n.slot == eventSlot {
-		f := a.registry.event
-		for _, key := range n.data.(path) {
-			f = a.registry.acquire(f, key)
-			a.acquired = append(a.acquired, f)
-		}
+		a.descend(a.fields.event, n.data.(path))
 	}
 	for i := range n.args {
-		a.acquirePaths(&n.args[i])
+		a.usePaths(&n.args[i])
 	}
 }
 
@@ -46,8 +43,7 @@ func (a *analyzer) descend(f *field, steps path) *field {
 		if f == nil {
 			break
 		}
-		f = a.registry.acquire(f, key)
-		a.acquired = append(a.acquired, f)
+		f = a.use(f, key)
 	}
 	return f
 }
@@ -60,11 +56,7 @@ func (a *analyzer) fieldOf(n *node) *field {
 	case n.slot != eventSlot:
 		return a.descend(a.slots[n.slot].field, n.data.(path))
 	}
-	f := a.registry.event
-	for _, key := range n.data.(path) {
-		f = a.registry.child(f, key)
-	}
-	return f
+	return a.fields.at(n.data.(path))
 }
 
 // source returns the field that n's elements come from, or nil, and the terms
@@ -72,7 +64,7 @@ func (a *analyzer) fieldOf(n *node) *field {
 func (a *analyzer) source(n *node) (*field, []term) {
 	switch n.op {
 	case opHistory:
-		return a.registry.event, nil
+		return a.fields.event, nil
 	case opMember:
 		f, terms := a.source(&n.args[0])
 		return a.descend(f, n.data.(path)), terms
@@ -141,8 +133,11 @@ func orPresence(f *field, terms []term) []term {
 // conjunction joins the terms of its operands, and two bounds on a field into one range.
 func (a *analyzer) conjunction(n *node) []term {
 	terms := make([]term, 0, len(n.args))
-	var lastBound *node // the subject of the latest comparison, whose range is at lastRange
-	var lastRange int
+	type subjectKey struct {
+		field *field
+		slot  int32
+	}
+	ranges := map[subjectKey]int{} // places in terms
 	for i := range n.args {
 		more := a.condition(&n.args[i])
 		subject, _, _ := sides(&n.args[i])
@@ -150,12 +145,14 @@ func (a *analyzer) conjunction(n *node) []term {
 			terms = append(terms, more...)
 			continue
 		}
-		if lastBound == nil || lastBound.slot != subject.slot || terms[lastRange].field != more[0].field {
-			lastBound, lastRange = subject, len(terms)
+		key := subjectKey{more[0].field, subject.slot}
+		at, ok := ranges[key]
+		if !ok {
+			ranges[key] = len(terms)
 			terms = append(terms, more[0])
 			continue
 		}
-		joined := &terms[lastRange]
+		joined := &terms[at]
 		joined.bounds = bounds{max(joined.bounds.low, more[0].bounds.low), min(joined.bounds.high, more[0].bounds.high)}
 		if subject.slot != eventSlot && len(subject.data.(path)) == 1 && a.slots[subject.slot].element {
 			joined.kind = elementRange

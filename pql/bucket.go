@@ -4,11 +4,10 @@ import "slices"
 
 // An entry is one rule of an index.
 type entry struct {
-	rule   *Rule
+	rule   Rule // a copy, which saves a pointer to follow
 	key    any
 	serial uint64 // later entries have higher ones
 	terms  []term
-	fields []*field
 }
 
 // A bucket holds the rules that share the terms on the way to it; nil is the empty
@@ -20,18 +19,17 @@ type bucket struct {
 	alone *entry
 	rest  []term // the terms that alone has left
 
-	settled *trie[*entry] // by serial: the rules with no terms left
-	shelves *trie[*shelf] // by field id
+	settled trie[*entry] // by serial: the rules with no terms left
+	shelves trie[*shelf] // by field id
 }
 
 // A shelf leads from the values of one field to the next buckets.
 type shelf struct {
 	present *bucket
-	hashed  *trie[*bucket] // exact, prefix and suffix
-	infixes *trie[*bucket]
+	hashed  hashedBuckets // exact, prefix and suffix
+	infixes hashedBuckets
 	// shapes lists those of the text terms. One may outlast its terms, which costs a lookup.
 	shapes                []shape
-	infixCount            int
 	spread, withinElement *rangeTree
 }
 
@@ -60,7 +58,7 @@ func (b *bucket) without(e *entry, terms []term) *bucket {
 	default:
 		b = b.follow(e, terms, (*bucket).without)
 	}
-	if b == nil || b.settled == nil && b.shelves == nil {
+	if b == nil || b.settled.empty() && b.shelves.empty() {
 		return nil
 	}
 	return b
@@ -94,21 +92,14 @@ func (s *shelf) changed(t *term, change func(*bucket) *bucket) *shelf {
 	case elementRange:
 		next.withinElement = next.withinElement.changed(t.bounds, change)
 	case infix:
-		old := next.infixes.get(t.hash)
-		b := change(old)
-		next.infixes = withPointer(next.infixes, t.hash, b)
-		if old == nil && b != nil {
-			next.infixCount++
-		} else if old != nil && b == nil {
-			next.infixCount--
-		}
+		next.infixes = next.infixes.changed(t.hash, change)
 	default:
-		next.hashed = withPointer(next.hashed, t.hash, change(next.hashed.get(t.hash)))
+		next.hashed = next.hashed.changed(t.hash, change)
 	}
 	if t.readsText() && !slices.Contains(next.shapes, t.shape) {
 		next.shapes = append(slices.Clip(next.shapes), t.shape)
 	}
-	if next.present == nil && next.hashed == nil && next.infixes == nil && next.spread == nil && next.withinElement == nil {
+	if next.present == nil && next.hashed.count+next.infixes.count == 0 && next.spread == nil && next.withinElement == nil {
 		return nil
 	}
 	return &next

@@ -95,13 +95,13 @@ func (c testCase) check(t *testing.T) {
 	}
 }
 
-func (c testCase) checkMatch(t *testing.T) {
-	rule, event := mustParse(t, c.Rule), mustEvent(t, c.Event)
+func (c testCase) checkMatch(t *testing.T, limits ...Limits) {
+	rule, event := mustParse(t, c.Rule, limits...), mustEvent(t, c.Event)
 	if got, err := rule.Match(event, c.Now); got != c.Match || err != nil {
-		t.Errorf("%s on %s: Match gives %v, %v", c.Rule, c.Event, got, err)
+		t.Errorf("%s on %s: Match gives %v, %v", c.Rule, shorten(string(c.Event)), got, err)
 	}
 	if got, err := rule.Explain(event, c.Now); err != nil || got.Held != c.Match {
-		t.Errorf("%s on %s: Explain gives %v, %v", c.Rule, c.Event, got, err)
+		t.Errorf("%s on %s: Explain gives %v, %v", c.Rule, shorten(string(c.Event)), got, err)
 	}
 	// A second copy makes the index file the rule under all of its clauses.
 	index := NewIndex[int]()
@@ -112,7 +112,7 @@ func (c testCase) checkMatch(t *testing.T) {
 			want = copies
 		}
 		if got, err := index.Match(nil, c.Event, c.Now); len(got) != want || err != nil {
-			t.Errorf("%s on %s: an index of %d gives %v, %v", c.Rule, c.Event, copies, got, err)
+			t.Errorf("%s on %s: an index of %d gives %v, %v", c.Rule, shorten(string(c.Event)), copies, got, err)
 		}
 	}
 }

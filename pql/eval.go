@@ -194,7 +194,7 @@ func (e *evaluator) read(v value.Value) value.Value {
 func (e *evaluator) fromEvent(steps path) value.Value {
 	if e.scan != nil {
 		e.spend(len(steps))
-		return e.scan.valueAt(steps)
+		return e.scan.valueOf(e.scan.fields.at(steps))
 	}
 	return e.walk(e.event, steps)
 }

@@ -33,8 +33,8 @@ func sketchBit[T string | []byte](name T) uint64 {
 // A fieldTable is an immutable set of fields.
 type fieldTable struct {
 	event  *field
-	byHash *trie[[]*field] // a list, in case hashes collide
-	ids    int             // every id is below it
+	byHash trie[[]*field] // a list, in case hashes collide
+	ids    int            // every id is below it
 }
 
 func (f *field) childHash(nameHash uint64) uint64 { return nameHash + uint64(f.id)*0x9e3779b97f4a7c15 }
@@ -59,11 +59,35 @@ func (t *fieldTable) childNamed(parent *field, name []byte) *field {
 	return nil
 }
 
+// at returns the field of a path that is in use.
+func (t *fieldTable) at(steps path) *field {
+	f := t.event
+	for _, key := range steps {
+		f = t.child(f, key)
+	}
+	return f
+}
+
 // A fieldRegistry is the writer's side of a fieldTable. It counts uses, so that a
 // field goes with the last rule that mentions it.
 type fieldRegistry struct {
 	fieldTable
 	freeIDs []int
+}
+
+// add acquires the fields of a rule, and returns its terms.
+func (r *fieldRegistry) add(rule *Rule) []term { return analyze(rule, &r.fieldTable, r.acquire) }
+
+// remove releases what add acquired.
+func (r *fieldRegistry) remove(rule *Rule) {
+	var used []*field
+	analyze(rule, &r.fieldTable, func(parent *field, name string) *field {
+		used = append(used, r.child(parent, name))
+		return used[len(used)-1]
+	})
+	for _, f := range used {
+		r.release(f)
+	}
 }
 
 func (r *fieldRegistry) acquire(parent *field, name string) *field {

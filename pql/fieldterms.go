@@ -72,7 +72,7 @@ func rangeTerm(f *field, b bounds) []term {
 		return nil
 	}
 	t := newTerm(f, shape{kind: spreadRange}, b.hash())
-	t.bounds = b
+	t.detail = &detail{bounds: b}
 	return []term{t}
 }
 

@@ -45,8 +45,7 @@ func (x *Index[K]) Add(key K, r *Rule) {
 	x.mu.Lock()
 	defer x.mu.Unlock()
 	x.serial++
-	e := &entry{rule: r, key: key, serial: x.serial}
-	e.terms, e.fields = analyze(&x.fields, r)
+	e := &entry{rule: *r, key: key, serial: x.serial, terms: x.fields.add(r)}
 	root := x.drop(key).with(e, e.terms)
 	x.entries[key] = e
 	x.publish(root)
@@ -67,9 +66,7 @@ func (x *Index[K]) drop(key K) *bucket {
 		return root
 	}
 	delete(x.entries, key)
-	for _, f := range e.fields {
-		x.fields.release(f)
-	}
+	x.fields.remove(&e.rule)
 	return root.without(e, e.terms)
 }
 
@@ -98,7 +95,7 @@ func (x *Index[K]) Match(dst []K, event []byte, now time.Time) ([]K, error) {
 
 	var undecided []K
 	for _, candidate := range s.find(current.root) {
-		held, err := s.evaluator.match(candidate.rule)
+		held, err := s.evaluator.match(&candidate.rule)
 		if !held && err == nil {
 			continue
 		}

@@ -67,7 +67,7 @@ func checkAgreement(t *testing.T, seed uint64) (matches int) {
 	for _, key := range slices.Sorted(maps.Keys(rules)) {
 		index.Remove(key)
 	}
-	if left := index.current.Load(); left.root != nil || left.fields.byHash != nil {
+	if left := index.current.Load(); left.root != nil || !left.fields.byHash.empty() {
 		t.Fatalf("seed %d: buckets or fields outlive their rules", seed)
 	}
 	return matches
@@ -169,7 +169,7 @@ func cost(t *testing.T, index *Index[int], event string) (candidates, steps int)
 	s.evaluator.scan = &s.scan
 	found := s.find(current.root)
 	for _, candidate := range found {
-		if _, err := s.evaluator.match(candidate.rule); err != nil {
+		if _, err := s.evaluator.match(&candidate.rule); err != nil {
 			t.Fatal(err)
 		}
 		steps += candidate.rule.work - s.evaluator.work
@@ -185,6 +185,7 @@ func TestCostStaysFlatWhenRulesShareAValue(t *testing.T) {
 		`a = "same" and n in [#, -#]`,
 		`a = "same" and (n = # or other = #)`,
 		`a = "same" and n >= # and n < #.5`,
+		`n >= # and x > -1 and n < #.5 and x < 9`,
 		`a = "same" and n > 0 and s.startsWith("id-#-")`,
 		`s.endsWith("-#-END", false)`,
 		`s.contains("d-#-e")`,

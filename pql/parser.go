@@ -23,17 +23,18 @@ type parser struct {
 	links       int
 	patternSize int  // of all regular expressions so far
 	inLetValue  bool // "in" ends the expression
-	listAt      int  // the token where ("a", "b") is an array
+	recent      *partCache
+	listAt      int // the token where ("a", "b") is an array
 }
 
-var parsers = sync.Pool{New: func() any { return new(parser) }}
+var parsers = sync.Pool{New: func() any { return &parser{recent: new(partCache)} }}
 
 func compile(text string, limits Limits, parse func(*parser) node) (compiled program, err error) {
 	if limit := min(limits.TextBytes, math.MaxInt32); len(text) > limit {
 		return program{}, &Error{1, 1, fmt.Sprintf("the text has %d bytes, more than the rule text limit of %d", len(text), limit)}
 	}
 	p := parsers.Get().(*parser)
-	*p = parser{text: text, tokens: lex(p.tokens[:0], text), maxDepth: limits.Nesting, listAt: -1}
+	*p = parser{text: text, tokens: lex(p.tokens[:0], text), maxDepth: limits.Nesting, listAt: -1, recent: p.recent}
 	defer func() {
 		parsers.Put(p)
 		switch fault := recover().(type) {
@@ -58,6 +59,9 @@ func compile(text string, limits Limits, parse func(*parser) node) (compiled pro
 		p.unexpected("an operator or the end")
 	}
 	p.resolve(&root, eventName)
+	if eventName == "" && len(text) <= longestSharing {
+		p.recent.share(&root, text)
+	}
 	return program{root, text, limits.Work}, nil
 }
 

@@ -69,7 +69,7 @@ func FuzzScanner(f *testing.F) {
 		}
 		for key, e := range index.entries {
 			if want, _ := e.rule.Match(object, testNow); err == nil && want != slices.Contains(got, key) {
-				t.Fatalf("%s: the index disagrees with %v", e.rule, want)
+				t.Fatalf("%s: the index disagrees with %v", &e.rule, want)
 			}
 		}
 	})

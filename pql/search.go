@@ -20,7 +20,7 @@ var searches = sync.Pool{New: func() any { return new(search) }}
 // release returns s to the pool, unless a huge event has left it large.
 func (s *search) release() {
 	const large = 1 << 16
-	if cap(s.leaves) > large {
+	if cap(s.leaves) > large || cap(s.decoder.stack) > large {
 		return
 	}
 	if len(s.visited) > 64 {
@@ -49,8 +49,8 @@ func (s *search) visit(b *bucket) {
 		s.candidates = append(s.candidates, b.alone)
 		return
 	}
-	b.settled.each(func(e *entry) { s.candidates = append(s.candidates, e) })
-	if b.shelves == nil {
+	b.settled.each(func(_ uint64, e *entry) { s.candidates = append(s.candidates, e) })
+	if b.shelves.empty() {
 		return
 	}
 	// Going by the event's fields keeps the cost apart from the number of shelves.
@@ -83,9 +83,9 @@ func (s *search) searchShelf(sh *shelf, seen *sighting) {
 	if sh.spread != nil || sh.withinElement != nil {
 		s.searchRanges(sh, seen)
 	}
-	if sh.infixCount <= fewInfixes {
-		sh.infixes.each(s.visit)
-		if sh.hashed == nil {
+	if sh.infixes.count <= fewInfixes {
+		sh.infixes.buckets.each(func(_ uint64, b *bucket) { s.visit(b) })
+		if sh.hashed.count == 0 {
 			return
 		}
 	}
@@ -120,7 +120,7 @@ func (s *search) searchText(sh *shelf, original []byte, visit func(*bucket)) {
 			visit(sh.hashed.get(shape.textHash(text[:length])))
 		case shape.kind == suffix:
 			visit(sh.hashed.get(shape.textHash(text[len(text)-length:])))
-		case sh.infixCount > fewInfixes:
+		case sh.infixes.count > fewInfixes:
 			for at := range len(text) - length + 1 {
 				s.visitOnce(sh.infixes.get(shape.textHash(text[at : at+length])))
 			}

@@ -25,6 +25,7 @@ type scan struct {
 
 	scalars     []scalar // backs those of the sightings
 	points      []bounds // likewise
+	decoder     decoder
 	directories map[directoryKey]directory
 }
 
@@ -103,26 +104,14 @@ func scalarOf(raw []byte) scalar {
 	if n, ok := shortInteger(raw); ok {
 		return scalar{hash: hashInteger(n), number: float64(n)}
 	}
+	if f, ok := shortFraction(raw); ok {
+		return scalar{hash: hashFloat(f), number: f}
+	}
 	f, _ := strconv.ParseFloat(string(raw), 64) // out of range gives ±Inf
 	if math.Abs(f) < 1<<53 || math.IsInf(f, 0) || bytes.ContainsAny(raw, ".eE") {
 		return scalar{hash: hashFloat(f), number: f}
 	}
 	return scalar{hash: exactHash(value.Number(string(raw))), number: f}
-}
-
-// shortInteger reads a JSON number, if it is an integer that cannot overflow.
-func shortInteger(raw []byte) (n int64, ok bool) {
-	sign := int64(1)
-	if raw[0] == '-' {
-		sign, raw = -1, raw[1:]
-	}
-	for i, c := range raw {
-		if !isDigit(c) || i == 18 {
-			return 0, false
-		}
-		n = n*10 + int64(c-'0')
-	}
-	return sign * n, true
 }
 
 // unquote decodes a JSON string that has been scanned.
@@ -132,15 +121,6 @@ func unquote(raw []byte) []byte {
 	}
 	text, _ := jsontext.AppendUnquote(nil, raw)
 	return text
-}
-
-// valueAt returns the value of a path whose field is in use.
-func (s *scan) valueAt(steps path) value.Value {
-	f := s.fields.event
-	for _, key := range steps {
-		f = s.fields.child(f, key)
-	}
-	return s.valueOf(f)
 }
 
 func (s *scan) valueOf(f *field) value.Value {
@@ -165,22 +145,5 @@ func (s *scan) decodeField(seen *sighting) value.Value {
 	case inArray:
 		return unmetered().step(s.valueOf(seen.field.parent), seen.field.name)
 	}
-	return unmetered().read(decode(s.data[seen.start:seen.end]))
-}
-
-// decode reads JSON that has been scanned.
-func decode(raw []byte) value.Value {
-	switch raw[0] {
-	case '"':
-		return string(unquote(raw))
-	case 't', 'f':
-		return raw[0] == 't'
-	case 'n', '[', '{':
-		v, _ := value.Parse(raw)
-		return v
-	}
-	if n, ok := shortInteger(raw); ok {
-		return n
-	}
-	return value.Number(string(raw))
+	return unmetered().read(s.decoder.decode(s.data[seen.start:seen.end]))
 }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"hash/maphash"
 	"math"
-	"math/big"
 	"math/bits"
 	"slices"
 	"strings"
@@ -18,8 +17,12 @@ import (
 type term struct {
 	field *field
 	shape
-	hash   uint64
-	bounds bounds
+	hash    uint64
+	*detail // nil for most terms, which keeps them small
+}
+
+type detail struct {
+	bounds bounds   // of a range
 	either [][]term // for a choice: all the terms of one of these hold
 }
 
@@ -67,8 +70,8 @@ func presence(f *field) []term {
 // exactHash is the hash that a scalar is filed under. Integers beyond the floats
 // share one, which spares the scanner from converting a megabyte of digits.
 func exactHash(v value.Value) uint64 {
-	if n, ok := v.(*big.Int); ok && beyondFloats(n) {
-		return hashFloat(nearestFloat(n))
+	if f := nearestFloat(v); math.IsInf(f, 0) {
+		return hashFloat(f)
 	}
 	return hashScalar(v)
 }
@@ -124,7 +127,7 @@ func anyOneOf(branches [][]term) []term {
 		}
 		branches[i] = prioritize(branch)
 	}
-	return []term{{either: branches}}
+	return []term{{detail: &detail{either: branches}}}
 }
 
 // prioritize puts the most selective terms first, and drops those that would file
@@ -153,7 +156,7 @@ func (t *term) fieldID() int {
 	return t.field.id
 }
 
-// selectivity guesses of how many events one meets the term.
+// selectivity guesses n, where one event in n meets the term.
 func (t *term) selectivity() float64 {
 	switch t.kind {
 	case choice:

@@ -1,0 +1,174 @@
+package main
+
+import (
+	"fmt"
+	"runtime"
+	"time"
+)
+
+var _ = register("matching", benchMatching)
+
+var ruleCounts = []int{100, 10_000, 100_000}
+
+// A trial is what one engine did with one set of rules.
+type trial struct {
+	load, addOne, perEvent time.Duration
+	heap                   int64
+	counts                 []int // the matches of each event that it was given
+}
+
+func benchMatching() error {
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
+	speed := newTable(fmt.Sprintf("Events a second on one core, over %d distinct events of about %d bytes", eventCount, averageSize()),
+		"rules", "number", "matches an event", "Pollen", "cost ÷ cost at 100", "Quamina", "Pollen ÷ Quamina", "expr, each rule in turn")
+	loading := newTable(fmt.Sprintf("Loading %d rules from text", ruleCounts[len(ruleCounts)-1]),
+		"rules", "Pollen", "Quamina", "Pollen's heap", "Quamina's heap", "Pollen, one more")
+	for _, w := range workloads {
+		var smallest, pollen, quamina, expr *trial
+		for _, count := range ruleCounts {
+			var err error
+			if pollen, quamina, expr, err = compareMatchers(w, count); err != nil {
+				return fmt.Errorf("%s, %d rules: %w", w.name, count, err)
+			}
+			if smallest == nil {
+				smallest = pollen
+			}
+			lead := "-"
+			if quamina != nil {
+				lead = ratio(quamina.perEvent, pollen.perEvent)
+			}
+			speed.add(w.name, count, pollen.matchRate(), pollen.rate(), ratio(pollen.perEvent, smallest.perEvent), quamina.rate(), lead, expr.rate())
+		}
+		loading.add(w.name, pollen.loadTime(), quamina.loadTime(), pollen.heapSize(), quamina.heapSize(), pollen.addOne.Round(100*time.Nanosecond))
+	}
+	speed.print()
+	fmt.Printf("\nMatch counts agree event by event. A figure with * is from the events that fitted in %v.\n", patience())
+	fmt.Println("Quamina stops reading after the last field that its rules mention. Pollen validates the whole event.")
+	loading.print()
+	return nil
+}
+
+func averageSize() int {
+	total := 0
+	for _, event := range orderEvents(ruleCounts[0], "customer") {
+		total += len(event)
+	}
+	return total / eventCount
+}
+
+func compareMatchers(w workload, count int) (pollen, quamina, expr *trial, err error) {
+	events := orderEvents(count, w.customerField)
+	if pollen, err = runTrial(newPollenMatcher, w, count, events); err != nil {
+		return nil, nil, nil, fmt.Errorf("pollen: %w", err)
+	}
+	peer := func(name string, create func() (matcher, error)) *trial {
+		t, failure := runTrial(create, w, count, events)
+		if failure == nil {
+			failure = t.agreesWith(pollen)
+		}
+		if failure != nil {
+			err = fmt.Errorf("%s: %w", name, failure)
+		}
+		return t
+	}
+	if w.rule(0).quamina != "" {
+		quamina = peer("quamina", newQuaminaMatcher)
+	}
+	expr = peer("expr", newExprMatcher)
+	return pollen, quamina, expr, err
+}
+
+// patience is how long an engine gets for one pass over the events.
+func patience() time.Duration { return 2 * *minTime }
+
+func runTrial(create func() (matcher, error), w workload, count int, events [][]byte) (*trial, error) {
+	m, err := create()
+	if err != nil {
+		return nil, err
+	}
+	var t trial
+	heapBefore := liveHeap()
+	if t.load, err = addRules(m, w, 0, count); err != nil {
+		return nil, err
+	}
+	t.heap = liveHeap() - heapBefore
+
+	start := cpuUsed()
+	for _, event := range events {
+		matches, err := m.count(event)
+		if err != nil {
+			return nil, err
+		}
+		if t.counts = append(t.counts, matches); len(t.counts)%16 == 0 && cpuUsed()-start > patience() {
+			break
+		}
+	}
+	t.perEvent = (cpuUsed() - start) / time.Duration(len(t.counts))
+	if len(t.counts) == len(events) {
+		t.perEvent = costOf(func() {
+			for _, event := range events {
+				_, _ = m.count(event) // the pass above has checked each
+			}
+		}) / eventCount
+	}
+
+	const more = 100
+	t.addOne, err = addRules(m, w, count, count+more)
+	t.addOne /= more
+	return &t, err
+}
+
+// addRules returns the CPU time of adding the rules from first up to end.
+func addRules(m matcher, w workload, first, end int) (spent time.Duration, err error) {
+	rules := make([]spelling, 0, end-first)
+	for i := first; i < end; i++ {
+		rules = append(rules, w.rule(i))
+	}
+	spent = cpuTime(func() {
+		for i := 0; i < len(rules) && err == nil; i++ {
+			err = m.add(first+i, rules[i])
+		}
+	})
+	return spent, err
+}
+
+func (t *trial) agreesWith(pollen *trial) error {
+	for i := range min(len(t.counts), len(pollen.counts)) {
+		if t.counts[i] != pollen.counts[i] {
+			return fmt.Errorf("event %d has %d matches, and %d in Pollen", i, t.counts[i], pollen.counts[i])
+		}
+	}
+	return nil
+}
+
+func (t *trial) matchRate() string {
+	total := 0
+	for _, count := range t.counts {
+		total += count
+	}
+	return fmt.Sprintf("%.2f", float64(total)/float64(len(t.counts)))
+}
+
+func (t *trial) rate() string {
+	switch {
+	case t == nil:
+		return "-"
+	case len(t.counts) < eventCount:
+		return fmt.Sprintf("%d*", int(time.Second/t.perEvent))
+	}
+	return fmt.Sprint(int(time.Second / t.perEvent))
+}
+
+func (t *trial) loadTime() string {
+	if t == nil {
+		return "-"
+	}
+	return t.load.Round(time.Millisecond).String()
+}
+
+func (t *trial) heapSize() string {
+	if t == nil {
+		return "-"
+	}
+	return fmt.Sprintf("%d MB", t.heap/1e6)
+}
