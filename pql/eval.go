@@ -162,9 +162,9 @@ func (e *evaluator) eval(n *node) value.Value {
 		e.bind(n.slot, e.eval(&n.args[0]))
 		return e.eval(&n.args[1])
 	case opAdd, opSubtract, opMultiply, opDivide, opRemainder:
-		return arithmetic(n.op, e.number(e.eval(&n.args[0])), e.number(e.eval(&n.args[1])))
+		return e.arithmetic(n.op, e.number(e.eval(&n.args[0])), e.number(e.eval(&n.args[1])))
 	case opNegate:
-		return arithmetic(opMultiply, int64(-1), e.number(e.eval(&n.args[0])))
+		return e.arithmetic(opMultiply, int64(-1), e.number(e.eval(&n.args[0])))
 	case opRegexGroup:
 		return e.gather(e.eval(&n.args[0]), func(v value.Value) value.Value { return e.regexGroup(n.data.(*pattern), v) })
 	case opYear, opMonth, opDayOfMonth:

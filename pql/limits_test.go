@@ -65,6 +65,7 @@ func TestWorkLimitIsReported(t *testing.T) {
 		`ns[^s.endsWith("b", false)]`,
 		`ns[^big != ^big]`,
 		`ns[^long > 1]`,
+		`ns[1e308 % 1e-300 < 0]`,
 		`ns[^ns.distinct().count() = 0]`,
 		`ns.groupBy(^big).count() = 0`,
 		`s.matches("(a?){500}b")`,

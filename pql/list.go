@@ -199,7 +199,7 @@ func (e *evaluator) aggregate(n *node, list []value.Value) value.Value {
 		}
 		count++
 		if n.op == opSum || n.op == opAverage {
-			result = arithmetic(opAdd, result, number)
+			result = e.arithmetic(opAdd, result, number)
 		} else if order, ok := e.compareNumbers(number, result); !ok || order < 0 && n.op == opMin || order > 0 && n.op == opMax {
 			result = number
 		}
@@ -209,7 +209,7 @@ func (e *evaluator) aggregate(n *node, list []value.Value) value.Value {
 		e.anyOf(e.project(n, element), include)
 	}
 	if n.op == opAverage {
-		return arithmetic(opDivide, result, count)
+		return e.arithmetic(opDivide, result, count)
 	}
 	return result
 }

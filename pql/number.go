@@ -83,7 +83,7 @@ func (e *evaluator) compareNumbers(a, b value.Value) (order int, ok bool) {
 }
 
 // arithmetic takes results of [evaluator.number].
-func arithmetic(o op, a, b value.Value) value.Value {
+func (e *evaluator) arithmetic(o op, a, b value.Value) value.Value {
 	if x, ok := a.(int64); ok {
 		if y, ok := b.(int64); ok {
 			if result, ok := exactArithmetic(o, x, y); ok {
@@ -102,6 +102,9 @@ func arithmetic(o op, a, b value.Value) value.Value {
 	case opDivide:
 		return finite(x / y)
 	}
+	_, high := math.Frexp(x)
+	_, low := math.Frexp(y)
+	e.spend(max(0, high-low)) // Mod takes a turn for each bit between the two
 	return finite(math.Mod(x, y))
 }
 

@@ -2,11 +2,11 @@ package cli
 
 import (
 	"bufio"
-	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
 	"io"
+	"runtime/debug"
 	"strings"
 	"time"
 
@@ -137,10 +137,12 @@ func (j *matchJob) loadRules(cmd *cobra.Command, text string) error {
 		j.index.Add(j.only, rule)
 		return nil
 	}
+	// Loading makes garbage quickly, and collecting it at the usual pace takes a third of the time.
+	defer debug.SetGCPercent(debug.SetGCPercent(400))
 	err := j.eachLine(cmd, j.rulesFile, func(at diag.Position, line []byte) {
 		rule, err := pql.Parse(string(line), j.limits)
 		if fault, ok := errors.AsType[*pql.Error](err); ok {
-			j.reportf("%s:%d:%d: %s", at.File, at.Line, fault.Column, fault.Message)
+			j.reportf("%s:%d:%d: %s%s", at.File, at.Line, fault.Column, fault.Message, lineEndAdvice(line))
 			return
 		}
 		j.index.Add(&matchRule{rule, at.Line}, rule)
@@ -157,7 +159,7 @@ func (j *matchJob) matchEvent(at diag.Position, event []byte) {
 	j.matched, err = j.index.Match(j.matched[:0], event, now)
 	j.matches += len(j.matched)
 	if err != nil {
-		j.reportEvent(at, err)
+		j.reportEvent(at, event, err)
 	}
 	switch {
 	case j.count, err != nil && len(j.matched) == 0:
@@ -170,10 +172,10 @@ func (j *matchJob) matchEvent(at diag.Position, event []byte) {
 	}
 }
 
-func (j *matchJob) reportEvent(at diag.Position, err error) {
+func (j *matchJob) reportEvent(at diag.Position, event []byte, err error) {
 	limit, ok := errors.AsType[*pql.LimitError[*matchRule]](err)
 	if !ok {
-		j.reportf("%s: line %d: %v", at.File, at.Line, err)
+		j.reportf("%s: line %d: %v%s", at.File, at.Line, err, lineEndAdvice(event))
 		return
 	}
 	for _, rule := range limit.Keys {
@@ -217,56 +219,4 @@ func (j *matchJob) reportf(format string, args ...any) {
 	j.faults++
 	_ = j.out.Flush() // keeps the two streams in order; its error stays for the last Flush
 	fmt.Fprintf(j.stderr, format+"\n", args...)
-}
-
-// eachLine visits the lines of a file that are not blank, without their line ends.
-func (j *matchJob) eachLine(cmd *cobra.Command, path string, visit func(diag.Position, []byte)) error {
-	input, err := openInput(cmd, path)
-	if err != nil {
-		return err
-	}
-	defer input.Close()
-	at := diag.Position{File: path}
-	if path == "-" {
-		at.File = "standard input"
-	}
-	reader := bufio.NewReaderSize(flushingReader{input, j.out}, 64<<10)
-	var long []byte // a line that outgrows the reader's buffer
-	for err == nil {
-		var line []byte
-		line, err = reader.ReadSlice('\n')
-		if errors.Is(err, bufio.ErrBufferFull) {
-			long = append(long[:0], line...)
-			for errors.Is(err, bufio.ErrBufferFull) {
-				if line, err = reader.ReadSlice('\n'); len(long)-len("\r") <= j.lineLimit {
-					long = append(long, line...)
-				}
-			}
-			line = long
-		}
-		if err != nil && !errors.Is(err, io.EOF) {
-			return err
-		}
-		at.Line++
-		line = bytes.TrimSuffix(bytes.TrimSuffix(line, []byte("\n")), []byte("\r"))
-		if len(line) > j.lineLimit {
-			j.reportf("%s: line %d: longer than the line limit of %d bytes (--line-limit)", at.File, at.Line, j.lineLimit)
-		} else if len(bytes.TrimSpace(line)) > 0 {
-			visit(at, line)
-		}
-	}
-	return nil
-}
-
-// A flushingReader shows the output so far before it waits for input, as `tail -f | pollen match` needs.
-type flushingReader struct {
-	input io.Reader
-	out   *bufio.Writer
-}
-
-func (r flushingReader) Read(p []byte) (int, error) {
-	if err := r.out.Flush(); err != nil {
-		return 0, err
-	}
-	return r.input.Read(p)
 }
