@@ -3,6 +3,7 @@ package cli
 import (
 	"bytes"
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -13,6 +14,7 @@ import (
 
 	"github.com/pollen-flow/pollen/internal/diag"
 	"github.com/pollen-flow/pollen/internal/document"
+	"github.com/pollen-flow/pollen/internal/heapguard"
 	"github.com/pollen-flow/pollen/internal/mapper"
 	"github.com/pollen-flow/pollen/internal/zmb/syntax"
 	"github.com/pollen-flow/pollen/script"
@@ -39,16 +41,16 @@ func mapCommand() *cobra.Command {
 			return runMap(cmd, args[0], args[1], input, params)
 		},
 	}
-	cmd.Flags().StringVar(&params, "params", "{}", "a JSON object for expressions to read as _$")
+	cmd.Flags().StringVar(&params, "params", "", "what expressions read as _$: a JSON object, @FILE or -")
 	return cmd
 }
 
 func runMap(cmd *cobra.Command, mapperPath, name, inputPath, params string) error {
-	if mapperPath == "-" && inputPath == "-" {
-		return errors.New("the mapper and the input cannot both be standard input")
+	if mapperPath == "-" && inputPath == "-" || evalPath(params) == "-" && (mapperPath == "-" || inputPath == "-") {
+		return errors.New("only one of the mapper, the input and --params can come from standard input")
 	}
-	scope := &value.Object{}
-	if err := scope.UnmarshalJSON([]byte(params)); err != nil {
+	scope, err := evalOptions{params: params}.variables(cmd)
+	if err != nil {
 		return fmt.Errorf("--params: %w", err)
 	}
 	mapping, err := loadMapping(cmd, mapperPath, name)
@@ -60,18 +62,14 @@ func runMap(cmd *cobra.Command, mapperPath, name, inputPath, params string) erro
 		return err
 	}
 	env := &script.Env{Scope: scope, Print: func(line string) { fmt.Fprintln(cmd.ErrOrStderr(), line) }}
-	if mapperPath != "-" {
-		folder, err := os.OpenRoot(filepath.Dir(mapperPath))
-		if err != nil {
-			return err
-		}
+	if folder, err := os.OpenRoot(filepath.Dir(mapperPath)); err == nil { // most mappings need no files
 		defer folder.Close()
 		env.Files = folder.FS()
 	}
 
 	ctx, stop := interruptible(cmd)
 	defer stop()
-	result, err := mapping.Apply(ctx, input, env)
+	result, err := heapguard.Run(ctx, 0, func(ctx context.Context) (value.Value, error) { return mapping.Apply(ctx, input, env) })
 	if err != nil {
 		return workFailed{err}
 	}

@@ -157,11 +157,27 @@ func translate(c *call) any {
 	return translated
 }
 
+// sum keeps its last few totals, as each item of a list may ask for its share of one.
 func sum(c *call) any {
+	const keptSums = 8
+	nodes := c.nodes()
+	if len(nodes) <= worthRemembering {
+		return c.total(nodes)
+	}
+	if c.sums == nil || len(c.sums) > keptSums {
+		c.sums = map[**Node]any{}
+	}
+	if c.sums[&nodes[0]] == nil {
+		c.sums[&nodes[0]] = c.total(nodes)
+	}
+	return c.sums[&nodes[0]]
+}
+
+func (w *Walker) total(nodes []*Node) any {
 	total := new(apd.Decimal)
-	for _, n := range c.nodes() {
-		c.visit()
-		if _, err := exact.Add(total, total, toDecimal(c.numberOf(n))); err != nil {
+	for _, n := range nodes {
+		w.visit()
+		if _, err := exact.Add(total, total, toDecimal(w.numberOf(n))); err != nil {
 			return math.NaN()
 		}
 	}

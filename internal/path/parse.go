@@ -160,7 +160,9 @@ func (p *parser) mustGiveNodes(x expression, user string) expression {
 }
 
 func (p *parser) path() expression {
+	written := p.rest
 	l := &location{from: p.primary()}
+	defer func() { l.text = written[:len(written)-len(p.rest)] }()
 	switch {
 	case l.from != nil:
 		if !p.sees("[") && !p.sees("/") {

@@ -14,6 +14,7 @@ type focus struct {
 
 // A location is a path of steps. It starts from an expression, the root, or the focus.
 type location struct {
+	text     string // as written
 	from     expression
 	filters  []expression // on from
 	absolute bool

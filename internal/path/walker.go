@@ -18,7 +18,8 @@ type Walker struct {
 
 	visits     int
 	remembered map[question][]*Node
-	kept       int // nodes in remembered
+	kept       int            // nodes in remembered
+	sums       map[**Node]any // by the first place in a remembered slice
 }
 
 // NewWalker returns a Walker that stops when ctx ends. adapt turns whatever in a document
@@ -148,7 +149,7 @@ func (w *Walker) Rebase(n *Node, root *Node) *Node {
 
 // A question is a location path and where it starts, once its leading / or .. is resolved.
 type question struct {
-	path *location
+	path string
 	goal goal
 	node *Node
 	// Each evaluation makes its own root node, so a root is known by its document.
@@ -158,7 +159,7 @@ type question struct {
 }
 
 func newQuestion(l *location, g goal, start *Node) question {
-	q := question{path: l, goal: g}
+	q := question{path: l.text, goal: g}
 	object, isObject := start.Value.(*value.Object)
 	items, _ := start.Value.([]value.Value)
 	switch {
