@@ -1,0 +1,73 @@
+package flow
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/pollen-flow/pollen/internal/heapguard"
+	"github.com/pollen-flow/pollen/script"
+	"github.com/pollen-flow/pollen/value"
+)
+
+// code is a compiled script, placeholder or mapping.
+type code struct {
+	program           script.Program
+	cheap, repeatable bool
+	// locate turns a place in the script into a place in a file. It is nil if errors name their own.
+	locate func(line, column int) Position
+}
+
+// isCheap is also true of code that is absent.
+func (c *code) isCheap() bool { return c == nil || c.cheap }
+
+// evaluate runs code on the cell's behalf.
+func (c *cell) evaluate(ctx context.Context, code *code, env *script.Env) (result value.Value, failure *Error) {
+	limits := &c.scope.run.flow.limits
+	var err error
+	if code.cheap {
+		result, err = code.run(ctx, env)
+	} else {
+		result, err = heapguard.Run(ctx, limits.HeapBytes, func(ctx context.Context) (value.Value, error) { return code.run(ctx, env) })
+	}
+	if err == nil {
+		if err = value.Check(result, limits.Nesting, limits.ValueBytes); err == nil {
+			return result, nil
+		}
+		err = fmt.Errorf("the result: %w", err)
+	}
+	return nil, c.scriptFailure(code, err)
+}
+
+func (c *code) run(ctx context.Context, env *script.Env) (result value.Value, err error) {
+	defer func() {
+		if fault := recover(); fault != nil {
+			err = fmt.Errorf("the script engine panicked: %v", fault)
+		}
+	}()
+	return c.program.Run(ctx, env)
+}
+
+func (c *cell) scriptFailure(code *code, err error) *Error {
+	fault := asScriptError(err)
+	message := err.Error()
+	if code.locate != nil {
+		message = Problem{Position: code.locate(fault.Line, fault.Column), Message: fault.Message}.String()
+	}
+	if fault.Undefined != "" {
+		if hint := c.explainUndefined(fault.Undefined); hint != "" {
+			message, _, _ = strings.Cut(message, "; did you mean") // the engine knows less about the scope
+			message += hint
+		}
+	}
+	return failureOf(CodeScript, err, message)
+}
+
+type scriptWork struct{ body *code }
+
+func (w scriptWork) isCheap() bool      { return w.body.cheap }
+func (w scriptWork) isRepeatable() bool { return w.body.repeatable }
+
+func (w scriptWork) perform(ctx context.Context, c *cell) (value.Value, *Error) {
+	return c.retrying(ctx, func() (value.Value, *Error) { return c.evaluate(ctx, w.body, &c.env) })
+}

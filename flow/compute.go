@@ -1,0 +1,218 @@
+package flow
+
+import (
+	"context"
+	"fmt"
+	"net/url"
+
+	"github.com/pollen-flow/pollen/internal/zmb"
+	"github.com/pollen-flow/pollen/script"
+	"github.com/pollen-flow/pollen/value"
+)
+
+// work is what a node of one kind does.
+type work interface {
+	// perform gives the node's result. It applies the node's retries, with [cell.retrying].
+	perform(ctx context.Context, c *cell) (value.Value, *Error)
+	// isCheap reports whether the work, less the nodes that it calls, can neither block nor loop.
+	isCheap() bool
+	// isRepeatable reports whether a later attempt of a durable run may simply do it again.
+	isRepeatable() bool
+}
+
+// compute takes a node whose dependencies have ended to its own end.
+func (c *cell) compute(ctx context.Context, guardPassed bool) (state, *Error) {
+	if ctx.Err() != nil {
+		return canceled, interruption()
+	}
+	run := c.scope.run
+	c.env = script.Env{Scope: c, Files: run.flow.files, Writable: run.opts.Writable}
+	c.attempts = 0
+	c.result, c.recalled = c.recall(resultKey)
+	observed := run.opts.Observer != nil || run.traced
+	if observed {
+		c.started()
+	}
+	final, failure := c.conclude(ctx, guardPassed)
+	if observed {
+		c.ended(final, failure)
+	}
+	return final, failure
+}
+
+func (c *cell) conclude(ctx context.Context, guardPassed bool) (state, *Error) {
+	if c.recalled {
+		return succeeded, nil
+	}
+	skip, failure := c.produce(ctx, guardPassed)
+	if failure != nil && failure.class <= permanent && c.node.onError != nil {
+		failure = c.replace(ctx, failure)
+	}
+	switch {
+	case skip:
+		return skipped, nil
+	case failure == nil:
+		return succeeded, nil
+	case failure.class == parked:
+		return waiting, failure
+	}
+	if failure.Node == "" {
+		named := *failure
+		named.Node, failure = c.node.name, &named
+	}
+	if failure.class >= interrupted {
+		return canceled, failure
+	}
+	return failed, failure
+}
+
+// produce sets the result within the node's timeout, unless the node is to be skipped.
+func (c *cell) produce(outer context.Context, guardPassed bool) (skip bool, failure *Error) {
+	n := c.node
+	ctx, cancel := c.limit(outer)
+	defer cancel()
+	holds := c.skippedDependency() == nil
+	if holds && !guardPassed && n.when != nil {
+		holds, failure = c.checkGuard(ctx)
+	}
+	switch {
+	case failure != nil:
+	case holds:
+		failure = c.perform(ctx)
+	case n.otherwise == nil:
+		return true, nil
+	default:
+		if c.result, failure = c.evaluate(ctx, n.otherwise, &c.env); failure == nil && !n.otherwise.repeatable {
+			c.noteResult()
+		}
+	}
+	if failure != nil {
+		failure = c.attribute(outer, ctx, failure)
+	}
+	return false, failure
+}
+
+// limit applies the node's timeout. A cheap node cannot overrun one.
+func (c *cell) limit(ctx context.Context) (context.Context, context.CancelFunc) {
+	if c.node.timeout == 0 || c.node.cheap {
+		return ctx, func() {}
+	}
+	return context.WithTimeout(ctx, c.node.timeout)
+}
+
+// attribute blames a failure on the context that had ended, if one had. limited is outer with the node's timeout.
+func (c *cell) attribute(outer, limited context.Context, failure *Error) *Error {
+	switch {
+	case failure.class > interrupted || limited.Err() == nil:
+		return failure
+	case outer.Err() != nil:
+		blamed := interruption()
+		blamed.Node, blamed.fromWeb = failure.Node, failure.fromWeb
+		return blamed
+	}
+	timeout := permanentf(CodeTimeout, "the timeout of %v has passed", c.node.timeout)
+	timeout.cause = context.DeadlineExceeded
+	timeout.Recoverable = failure.fromWeb
+	if failure.class != interrupted && (c.node.kind == KindWeb || c.attempts > 1) {
+		timeout.Message += ": " + failure.Message
+	}
+	return timeout
+}
+
+func (c *cell) checkGuard(ctx context.Context) (holds bool, failure *Error) {
+	if holds, failure = c.holds(ctx, c.node); failure != nil {
+		failure = graver(c.checkParams(), failure) // a missing or mistyped name is the likelier cause
+	}
+	return holds, failure
+}
+
+// holds evaluates the guard of the cell's node, or of one that it calls, in the cell's scope.
+func (c *cell) holds(ctx context.Context, guarded *node) (bool, *Error) {
+	key := ""
+	if c.isJournaled() {
+		key = guardKey + url.PathEscape(guarded.name)
+	}
+	verdict, failure := c.stable(key, guarded.when.repeatable, func() (value.Value, *Error) {
+		verdict, failure := c.evaluate(ctx, guarded.when, &c.env)
+		return zmb.Truthy(verdict), failure
+	})
+	return verdict == true, failure
+}
+
+func (c *cell) checkParams() *Error {
+	for i := range c.node.params {
+		p := &c.node.params[i]
+		v, ok := c.Get(p.Name)
+		if !ok {
+			return permanentf(CodeParams, "parameter %q (%s) is not in the node's scope%s", p.Name, p.Type, c.explainUndefined(p.Name))
+		}
+		if !p.accepts(v) {
+			return permanentf(CodeParams, "%s", p.mismatch(v))
+		}
+	}
+	return nil
+}
+
+func (c *cell) perform(ctx context.Context) (failure *Error) {
+	n := c.node
+	if failure = c.checkParams(); failure != nil {
+		return failure
+	}
+	if c.result, failure = n.work.perform(ctx, c); failure != nil || c.scope.run.journal == nil {
+		return failure
+	}
+	if n.hasEffect() {
+		return c.recordResult()
+	}
+	// With on_error, a timeout that strikes only the next attempt would change the result.
+	if !n.work.isRepeatable() || n.onError != nil && n.timeout > 0 && len(n.calls) == 0 {
+		c.noteResult()
+	}
+	return nil
+}
+
+// replace runs on_error, which has the node's timeout anew.
+func (c *cell) replace(outer context.Context, original *Error) (failure *Error) {
+	ctx, cancel := c.limit(outer)
+	defer cancel()
+	env := c.env
+	env.Scope = errorScope{c, original}
+	if c.result, failure = c.evaluate(ctx, c.node.onError, &env); failure != nil {
+		failure = c.attribute(outer, ctx, failure)
+		if failure.class != interrupted {
+			failure.Message = fmt.Sprintf("on_error: %s; it was handling: %s", failure.Message, original.Message)
+		}
+		return failure
+	}
+	if c.node.acts {
+		return c.recordResult()
+	}
+	c.noteResult()
+	return nil
+}
+
+// errorScope is a cell's scope with the variable error.
+type errorScope struct {
+	*cell
+	failure *Error
+}
+
+const errorVariable = "error"
+
+func (s errorScope) Get(name string) (value.Value, bool) {
+	if name != errorVariable {
+		return s.cell.Get(name)
+	}
+	var status value.Value
+	if s.failure.Status != 0 {
+		status = int64(s.failure.Status)
+	}
+	return value.ObjectOf("code", string(s.failure.Code), "message", s.failure.Message, "status", status), true
+}
+
+func (s errorScope) Keys() []string {
+	if _, hidden := s.cell.Get(errorVariable); hidden {
+		return s.cell.Keys()
+	}
+	return append(s.cell.Keys(), errorVariable)
+}

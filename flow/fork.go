@@ -1,0 +1,166 @@
+package flow
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"sync"
+	"sync/atomic"
+
+	"github.com/pollen-flow/pollen/internal/document"
+	"github.com/pollen-flow/pollen/value"
+)
+
+const (
+	defaultParallel = 16
+	maxParallel     = 10_000
+	maxForkDepth    = 100
+)
+
+type forkWork struct {
+	variable string
+	unique   bool
+	parallel int
+	plan     func() *plan // of an item
+}
+
+func (l *loader) readFork(d draft, n *document.Node) work {
+	if depends := d.definition.Get("depends"); depends.IsNull() || depends.Kind == document.List && len(depends.Items) != 1 {
+		l.Addf(d.position, "the fork %q needs exactly one node in depends, whose result is the list; that node may depend on others", d.name)
+	}
+	if !l.section(n, "fork", "node", "var", "unique", "distinct", "parallel") {
+		return nil
+	}
+	w := &forkWork{
+		variable: cmp.Or(l.Text(n.Get("var"), "var"), "item"),
+		unique:   l.Bool(cmp.Or(n.Get("unique"), n.Get("distinct")), "unique"),
+		parallel: cmp.Or(l.Int(n.Get("parallel"), "parallel", 1), defaultParallel),
+	}
+	if n.Get("unique") != nil && n.Get("distinct") != nil {
+		l.Addf(n.Get("distinct").Position, "distinct is another name for unique; keep one of them")
+	}
+	if w.parallel > maxParallel {
+		l.Addf(n.Get("parallel").Position, "parallel is over the limit of %d", maxParallel)
+	}
+	flow, fork := l.flow, d.node
+	flow.widest = max(flow.widest, w.parallel)
+	if name := n.Get("node"); l.Text(name, "node") != "" || name.Kind == document.Scalar {
+		if callee := l.findNode(name, "fork"); callee != nil {
+			fork.calls = []*node{callee}
+			w.plan = sync.OnceValue(func() *plan { return flow.newPlan(callee, fork) })
+		}
+	}
+	return w
+}
+
+func (*forkWork) isCheap() bool      { return false }
+func (*forkWork) isRepeatable() bool { return true }
+
+func (w *forkWork) perform(ctx context.Context, c *cell) (value.Value, *Error) {
+	source := c.node.depends[0]
+	given := c.scope.cellOf(source).result
+	items, isList := given.([]value.Value)
+	switch limit := c.scope.run.flow.limits.ForkItems; {
+	case !isList:
+		return nil, permanentf(CodeScript, "a fork needs a list, but %q gave %s", source.name, describe(given))
+	case len(items) > limit:
+		return nil, permanentf(CodeLimit, "%q gave %d items, over the fork limit of %d", source.name, len(items), limit)
+	case len(items) > 0 && c.scope.depth >= maxForkDepth:
+		return nil, permanentf(CodeLimit, "forks nest deeper than the limit of %d", maxForkDepth)
+	}
+	return c.retrying(ctx, func() (value.Value, *Error) {
+		f := &fanOut{forkWork: w, cell: c, items: items}
+		f.results = newCollector(len(items), w.unique, c.scope.run.flow.limits.ValueBytes)
+		if failure := f.run(ctx); failure != nil {
+			return nil, failure
+		}
+		list := f.results.list()
+		return list, c.checkResult(list)
+	})
+}
+
+// A fanOut is one attempt of a fork. Workers take the items in order, one at a time.
+type fanOut struct {
+	*forkWork
+	cell  *cell
+	items []value.Value
+	taken atomic.Int64
+
+	mu      sync.Mutex // guards what follows
+	results *collector
+	outcome *Error
+}
+
+func (f *fanOut) run(ctx context.Context) *Error {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	run := f.cell.scope.run
+	wanted := min(f.parallel, len(f.items)) - 1
+	if f.plan().cheap {
+		wanted = 0
+	}
+	var helpers sync.WaitGroup
+	// This goroutine works too, so a fork makes progress even when no helper is to be had.
+	for own := f.newScope(); ; {
+		for ; wanted > 0 && run.hireHelper(); wanted-- {
+			helpers.Go(func() {
+				defer run.dismissHelper()
+				for s := f.newScope(); f.computeNext(ctx, cancel, s); {
+					continue
+				}
+			})
+		}
+		if !f.computeNext(ctx, cancel, own) {
+			break
+		}
+	}
+	helpers.Wait()
+	return f.outcome
+}
+
+// newScope makes the scope that one worker uses for all of its items.
+func (f *fanOut) newScope() *scope {
+	outer, plan := f.cell.scope, f.plan()
+	return &scope{run: outer.run, plan: plan, cells: make([]cell, len(plan.slots)), fork: f.cell, variable: f.variable, depth: outer.depth + 1}
+}
+
+// computeNext computes one more item, and reports whether to go on.
+func (f *fanOut) computeNext(ctx context.Context, cancel context.CancelFunc, s *scope) bool {
+	index := int(f.taken.Add(1)) - 1
+	if index >= len(f.items) {
+		return false
+	}
+	clear(s.cells)
+	s.index, s.item = index, f.items[index]
+	goal, failure := s.compute(ctx)
+	if failure == nil && goal.state == skipped {
+		failure = permanentf(CodeGuard, "%q was skipped because %s", goal.node.name, goal.whySkipped())
+	}
+
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if failure == nil {
+		failure = f.results.add(index, goal.result)
+	} else if failure.class != parked {
+		failure = itemFailure(index, failure)
+	}
+	if f.outcome = graver(f.outcome, failure); f.outcome.stopsWork() {
+		cancel()
+		return false
+	}
+	return true
+}
+
+// itemFailure turns an item's failure into the fork's.
+func itemFailure(index int, inner *Error) *Error {
+	const mostForksNamed = 4
+	failure := *inner
+	failure.Node = ""
+	if failure.forks++; failure.forks > mostForksNamed {
+		failure.Message = fmt.Sprintf("item %d, %d forks further in: %s", index, inner.forks, inner.innermost)
+	} else {
+		failure.Message = fmt.Sprintf("item %d: %v", index, inner)
+	}
+	failure.innermost = cmp.Or(inner.innermost, failure.Message)
+	return &failure
+}

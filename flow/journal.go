@@ -1,0 +1,166 @@
+package flow
+
+import (
+	"context"
+	"net/url"
+	"strconv"
+	"sync"
+
+	"github.com/pollen-flow/pollen/value"
+)
+
+// A Journal makes a run durable. To resume the run, start it again with the same
+// flow, parameters, target, RunID and journal.
+//
+// The result of a web or wait node is recorded before its dependants start, and is
+// recalled from then on. What feeds such a node and could differ next time, such as
+// chance or the clock, is recorded before the node acts, so a call that was cut
+// short is repeated exactly. Everything else is computed again. No secret is recorded.
+//
+// Its methods are called concurrently. An error from one, other than those that
+// Await names, ends the run past any retry or on_error, with an [*Error] that wraps it.
+type Journal interface {
+	// Recall returns what an earlier attempt recorded.
+	Recall(key string) (value.Value, bool)
+	// Record stores all of the entries or none. They are on disk when it returns.
+	Record(ctx context.Context, entries []Entry) error
+	// Await returns the event if it has come, [ErrParked] if it has not, and
+	// [ErrWaitExpired] once wait.Timeout has passed since the first call for wait.Step.
+	Await(ctx context.Context, wait Wait) (value.Value, error)
+}
+
+// An Entry is one thing that a run needs to remember. Its key is opaque.
+type Entry struct {
+	Key   string
+	Value value.Value
+}
+
+// A key is a step followed by one of these.
+const (
+	resultKey = ""
+	guardKey  = "#when:"
+	inputKey  = "#input:"
+)
+
+// journal is a run's side of its [Journal].
+type journal struct {
+	Journal
+	ctx context.Context // the caller's: a node's timeout must not cut a write short
+
+	mu        sync.Mutex
+	known     map[string]value.Value // from this attempt, for the work that a retry does again
+	unwritten []Entry
+
+	flushing sync.Mutex // held while writing, so that nobody acts on an entry that is still on its way
+	broken   error
+}
+
+func newJournal(ctx context.Context, store Journal) *journal {
+	return &journal{Journal: store, ctx: ctx, known: map[string]value.Value{}}
+}
+
+// step names this computation of the node, alike on every attempt: each[3]/fetch.
+func (c *cell) step() string {
+	name := url.PathEscape(c.node.name)
+	if s := c.scope; s.fork != nil {
+		return s.fork.step() + "[" + strconv.Itoa(s.index) + "]/" + name
+	}
+	return name
+}
+
+func (c *cell) isJournaled() bool { return c.scope.run.journal != nil && (c.node.acts || c.node.feeds) }
+
+func (c *cell) recall(suffix string) (value.Value, bool) {
+	if !c.isJournaled() {
+		return nil, false
+	}
+	j, key := c.scope.run.journal, c.step()+suffix
+	j.mu.Lock()
+	v, ok := j.known[key]
+	j.mu.Unlock()
+	if ok {
+		return v, true
+	}
+	return j.Recall(key)
+}
+
+// note keeps a value, to be recorded before the run next acts.
+func (c *cell) note(suffix string, v value.Value) {
+	j, key := c.scope.run.journal, c.step()+suffix
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	j.known[key] = v
+	j.unwritten = append(j.unwritten, Entry{key, v})
+}
+
+func (c *cell) noteResult() {
+	if c.node.feeds && c.isJournaled() {
+		c.note(resultKey, c.result)
+	}
+}
+
+// stable gives the same value on every attempt of a durable run.
+func (c *cell) stable(suffix string, repeatable bool, compute func() (value.Value, *Error)) (value.Value, *Error) {
+	if repeatable || !c.isJournaled() {
+		return compute()
+	}
+	if v, ok := c.recall(suffix); ok {
+		return v, nil
+	}
+	v, failure := compute()
+	if failure == nil {
+		c.note(suffix, v)
+	}
+	return v, failure
+}
+
+// flush records all that is noted. j may be nil.
+func (j *journal) flush() *Error {
+	if j == nil {
+		return nil
+	}
+	j.flushing.Lock()
+	defer j.flushing.Unlock()
+	j.mu.Lock()
+	entries := j.unwritten
+	j.unwritten = nil
+	j.mu.Unlock()
+	if j.broken == nil && len(entries) > 0 {
+		j.broken = j.Record(j.ctx, entries)
+	}
+	return j.failure(j.broken)
+}
+
+func (c *cell) recordResult() *Error {
+	j := c.scope.run.journal
+	if j == nil {
+		return nil
+	}
+	entry := Entry{c.step() + resultKey, c.result}
+	if c.underRetry() {
+		j.mu.Lock()
+		j.known[entry.Key] = entry.Value
+		j.mu.Unlock()
+	}
+	return j.failure(j.Record(j.ctx, []Entry{entry}))
+}
+
+// underRetry reports whether a fork may do this step again within this attempt.
+func (c *cell) underRetry() bool {
+	for caller := c.caller; caller != nil; caller = caller.caller {
+		if caller.node.retry.max > 0 {
+			return true
+		}
+	}
+	return false
+}
+
+func (j *journal) failure(err error) *Error {
+	switch {
+	case err == nil:
+		return nil
+	case j.ctx.Err() != nil:
+		return interruption()
+	}
+	return &Error{Code: CodeCanceled, Message: "the journal failed: " + err.Error(), cause: err, class: aborted}
+}

@@ -1,0 +1,213 @@
+package flow
+
+import (
+	"cmp"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/pollen-flow/pollen/internal/diag"
+	"github.com/pollen-flow/pollen/internal/document"
+	"github.com/pollen-flow/pollen/internal/engines"
+	"github.com/pollen-flow/pollen/internal/mapper"
+	"github.com/pollen-flow/pollen/script"
+	"github.com/pollen-flow/pollen/value"
+)
+
+// Load checks and compiles a flow. file only labels positions. An error is
+// [Problems], with every fault that was found.
+func Load(file string, source []byte, cfg Config) (*Flow, error) {
+	l := &loader{
+		flow:    &Flow{byName: map[string]*node{}, declared: map[string]*Param{}, limits: cfg.Limits.withDefaults(), files: cfg.Files},
+		cfg:     cfg,
+		file:    file,
+		source:  spelling{data: source},
+		scripts: map[string]*code{},
+		mappers: map[string]*mapper.File{},
+		read:    map[string]bool{},
+	}
+	if root := l.parse(file, source); root != nil {
+		l.readFlow(root)
+	}
+	if err := l.Err(); err != nil {
+		return nil, err
+	}
+	l.flow.analyze()
+	l.flow.warnings, _ = l.flow.warnings.Err().(Problems) //nolint:errorlint // Err sorts them, and is nil for none
+	return l.flow, nil
+}
+
+// LoadFile is [Load] for a file. Unless cfg has Files, the flow reads files from
+// its own folder, which neither .. nor a symbolic link can leave.
+func LoadFile(path string, cfg Config) (*Flow, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	limit := cfg.Limits.withDefaults().DefinitionBytes
+	source, err := io.ReadAll(io.LimitReader(file, int64(limit)+1))
+	if err != nil {
+		return nil, err
+	}
+	if len(source) > limit {
+		var problems Problems
+		problems.Addf(Position{File: path}, "the file is over the definition limit of %d bytes", limit)
+		return nil, problems
+	}
+	if cfg.Files == nil {
+		dir, err := filepath.Abs(filepath.Dir(path))
+		if err != nil {
+			return nil, err
+		}
+		cfg.Files = folder(dir)
+	}
+	return Load(path, source, cfg)
+}
+
+// A folder confines paths as an [os.Root] does, but holds nothing open, so a flow needs no closing.
+type folder string
+
+func (dir folder) Open(name string) (fs.File, error) {
+	if !fs.ValidPath(name) {
+		return nil, &fs.PathError{Op: "open", Path: name, Err: fs.ErrInvalid}
+	}
+	file, err := os.OpenInRoot(string(dir), name)
+	if err != nil {
+		return nil, err
+	}
+	return file, nil
+}
+
+type loader struct {
+	document.Checker
+	flow        *Flow
+	cfg         Config
+	file        string
+	source      spelling
+	engine      script.Engine    // the flow's, or nil if it is unknown
+	scripts     map[string]*code // of the files whose extension names their engine
+	mappers     map[string]*mapper.File
+	read        map[string]bool // the set of Flow.filesRead
+	suggestions int
+}
+
+func (l *loader) parse(file string, data []byte) *document.Node {
+	limits := document.Limits{Bytes: l.flow.limits.DefinitionBytes, Nesting: l.flow.limits.Nesting}
+	return document.Parse(file, data, limits, &l.Problems)
+}
+
+var flowKeys = []string{"name", "description", "engine", "timeout", "params", "constants", "target", "nodes"}
+
+func (l *loader) readFlow(root *document.Node) {
+	if !l.Map(root, "a flow", slices.Concat(flowKeys, l.cfg.HostKeys)...) && !root.IsNull() {
+		return
+	}
+	f := l.flow
+	f.name = l.Text(root.Get("name"), "name")
+	l.Text(root.Get("description"), "description")
+	f.timeout = l.readTimeout(root.Get("timeout"))
+	f.params = l.readParams(root.Get("params"), "type", "default", "description", "required")
+	for i := range f.params {
+		f.declared[f.params[i].Name] = &f.params[i]
+	}
+	l.readConstants(root.Get("constants"))
+	l.engine = l.findEngine(engines.Default, root.Position)
+	l.engine = l.readEngine(root.Get("engine"))
+
+	nodes := root.Get("nodes")
+	if isMap := l.Map(nodes, "nodes"); nodes.IsNull() || isMap && len(nodes.Members) == 0 {
+		l.Addf(cmp.Or(nodes, root).Position, "a flow needs nodes: a map from each node's name to what it does")
+	}
+	if nodes.IsNull() {
+		return
+	}
+	for _, m := range nodes.Members {
+		f.addNode(m.Key.Text, m.Key.Position)
+	}
+	for i, m := range nodes.Members {
+		l.readNode(f.nodes[i], m.Value)
+	}
+	if target := root.Get("target"); l.Text(target, "target") != "" {
+		f.target = l.findNode(target, "target")
+	}
+	l.refuseCycles()
+}
+
+func (l *loader) readConstants(n *document.Node) {
+	constants := value.NewObject(0)
+	if l.Map(n, "constants") {
+		constants = n.Value().(*value.Object)
+	}
+	for name, v := range l.cfg.Constants.All() {
+		if err := value.Check(v, l.flow.limits.Nesting, l.flow.limits.ValueBytes); err != nil {
+			l.Addf(Position{File: l.file}, "constant %q: %v", name, err)
+		}
+		if _, ok := constants.Get(name); !ok {
+			l.flow.warnings.Addf(Position{File: l.file}, "the flow declares no constant %q%s", name, diag.Suggest(name, constants.Keys()))
+		}
+		constants.Set(name, v)
+	}
+	l.flow.constants = constants
+}
+
+func (l *loader) readTimeout(n *document.Node) time.Duration {
+	before := len(l.Problems)
+	timeout := l.Duration(n, "timeout")
+	if timeout == 0 && !n.IsNull() && len(l.Problems) == before {
+		l.Addf(n.Position, "timeout must be more than zero; leave it out for none")
+	}
+	return timeout
+}
+
+// readEngine returns the engine that n names, or else the flow's.
+func (l *loader) readEngine(n *document.Node) script.Engine {
+	if name := l.Text(n, "engine"); name != "" {
+		return l.findEngine(name, n.Position)
+	}
+	return l.engine
+}
+
+func (l *loader) findEngine(name string, at Position) script.Engine {
+	engine, err := engines.Lookup(name, l.cfg.Engines)
+	if err != nil {
+		l.Addf(at, "%v", err)
+	}
+	return engine
+}
+
+// findNode returns the node that a scalar names, or nil.
+func (l *loader) findNode(name *document.Node, where string) *node {
+	if n := l.flow.byName[name.Text]; n != nil {
+		return n
+	}
+	hint := l.suggest(name.Text, l.flow.Nodes)
+	if _, isConstant := l.flow.constants.Get(name.Text); isConstant || l.flow.declared[name.Text] != nil {
+		hint = "; parameters and constants are in every node's scope already"
+	}
+	l.Addf(name.Position, "unknown node %q in %s%s", name.Text, where, hint)
+	return nil
+}
+
+// findNodes returns the nodes that a list names, each once.
+func (l *loader) findNodes(list *document.Node, where string) (nodes []*node) {
+	seen := map[*node]bool{}
+	for _, name := range l.Scalars(list, where) {
+		if n := l.findNode(name, where); n != nil && !seen[n] {
+			seen[n] = true
+			nodes = append(nodes, n)
+		}
+	}
+	return nodes
+}
+
+// suggest reads every candidate, so a file full of mistakes gets suggestions only for the first ones.
+func (l *loader) suggest(name string, candidates func() []string) string {
+	if l.suggestions++; l.suggestions > 50 {
+		return ""
+	}
+	return diag.Suggest(name, candidates())
+}

@@ -1,0 +1,101 @@
+package flow
+
+import (
+	"time"
+
+	"github.com/pollen-flow/pollen/value"
+)
+
+// An Observer hears what happens to a run's nodes. It may be called concurrently,
+// and the node waits for it to return.
+type Observer func(Event)
+
+// EventKind says what an [Event] reports.
+type EventKind int
+
+// The kinds of event. A node whose turn comes has one NodeStarted and one NodeEnded,
+// even if it is skipped. A node whose turn never comes has neither.
+const (
+	NodeStarted  EventKind = iota + 1
+	NodeRetrying           // an attempt failed with Error, and another will follow
+	NodePrinted            // a script printed the line Text
+	NodeEnded              // with Status, and Result or Error
+)
+
+// An Event is one thing that happened to a node.
+type Event struct {
+	Kind EventKind
+	Node string
+	// Step names one computation of the node, alike on every attempt of a durable
+	// run: its name, after the forks and indexes that led to it, as in each[3]/fetch.
+	Step     string
+	InFork   bool
+	Recalled bool // the result comes from the journal
+	Attempt  int  // the attempts made so far
+	Status   Status
+	Result   value.Value
+	Error    *Error
+	Text     string
+}
+
+func (c *cell) report(event Event) {
+	observer := c.scope.run.opts.Observer
+	if observer == nil {
+		return
+	}
+	event.Node, event.Step, event.InFork = c.node.name, c.step(), c.scope.fork != nil
+	event.Recalled, event.Attempt = c.recalled, int(c.attempts)
+	observer(event)
+}
+
+// A trace is what a record shows of a node beyond its cell.
+type trace struct {
+	started  time.Time
+	duration time.Duration
+	decided  bool    // an any or all has evaluated its guards
+	chosen   []*node // and these held
+}
+
+// trace is nil unless the cell will be in a record.
+func (c *cell) trace() *trace {
+	if run := c.scope.run; run.traced && c.scope.fork == nil {
+		return &run.traces[c.slot]
+	}
+	return nil
+}
+
+func (c *cell) started() {
+	if trace := c.trace(); trace != nil {
+		trace.started = time.Now()
+	}
+	if c.scope.run.opts.Observer != nil {
+		c.env.Print = func(line string) { c.report(Event{Kind: NodePrinted, Text: line}) }
+		c.report(Event{Kind: NodeStarted})
+	}
+}
+
+func (c *cell) retried(failure *Error) {
+	named := *failure
+	named.Node = c.node.name
+	c.report(Event{Kind: NodeRetrying, Error: &named})
+}
+
+func (c *cell) traceChoice(callees []*node) {
+	if trace := c.trace(); trace != nil {
+		trace.decided, trace.chosen = true, callees
+	}
+}
+
+func (c *cell) ended(final state, failure *Error) {
+	if trace := c.trace(); trace != nil {
+		trace.duration = time.Since(trace.started)
+	}
+	event := Event{Kind: NodeEnded, Status: statusOf[final]}
+	switch final {
+	case succeeded:
+		event.Result = c.result
+	case failed:
+		event.Error = failure
+	}
+	c.report(event)
+}

@@ -1,0 +1,204 @@
+package flow
+
+import (
+	"fmt"
+	"regexp"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/pollen-flow/pollen/internal/diag"
+	"github.com/pollen-flow/pollen/internal/document"
+	"github.com/pollen-flow/pollen/value"
+)
+
+// A Param is a declared parameter.
+type Param struct {
+	Name        string
+	Type        string // int, float, number, string, bool, list, map or any
+	Description string
+	Required    bool
+	Default     value.Value // if it is not required
+}
+
+var (
+	typeNames    = []string{"int", "float", "number", "string", "bool", "list", "map", "any"}
+	typeSynonyms = map[string]string{
+		"integer": "int", "long": "int", "double": "float", "decimal": "float", "num": "number", "str": "string",
+		"text": "string", "boolean": "bool", "array": "list", "object": "map", "dict": "map",
+	}
+)
+
+func (p *Param) accepts(v value.Value) bool {
+	switch actual := value.TypeName(v); {
+	case actual == p.Type || p.Type == "any":
+		return true
+	case v == nil:
+		return !p.Required && p.Default == nil
+	default:
+		return (p.Type == "float" || p.Type == "number") && (actual == "int" || actual == "float")
+	}
+}
+
+func (p *Param) mismatch(v value.Value) string {
+	return fmt.Sprintf("parameter %q must be %s, not %s", p.Name, p.Type, describe(v))
+}
+
+// describe names a value's type, and shows the value if it is short.
+func describe(v value.Value) string {
+	switch v.(type) {
+	case nil:
+		return "null"
+	case []value.Value, *value.Object:
+		return "a " + value.TypeName(v)
+	}
+	return fmt.Sprintf("the %s %.60s", value.TypeName(v), value.Marshal(v))
+}
+
+// CheckParams reports the parameters that a run would refuse: missing, undeclared
+// or mistyped. An error is an [*Error] with the code params, or limit.
+func (f *Flow) CheckParams(params *value.Object) error {
+	if failure := f.checkParams(params); failure != nil {
+		return failure
+	}
+	return nil
+}
+
+func (f *Flow) checkParams(params *value.Object) *Error {
+	var faults []string
+	given := 0
+	for i := range f.params {
+		p := &f.params[i]
+		v, ok := params.Get(p.Name)
+		if !ok {
+			if p.Required {
+				faults = append(faults, fmt.Sprintf("missing parameter %q (%s)", p.Name, p.Type))
+			}
+			continue
+		}
+		given++
+		if err := value.Check(v, f.limits.Nesting, f.limits.ValueBytes); err != nil {
+			return failureOf(CodeParams, err, fmt.Sprintf("parameter %q: %v", p.Name, err))
+		}
+		if !p.accepts(v) {
+			faults = append(faults, p.mismatch(v))
+		}
+	}
+	const mostFaults = 10
+	for i := 0; given < params.Len() && i < params.Len() && len(faults) < mostFaults; i++ {
+		if name, _ := params.At(i); f.declared[name] == nil {
+			faults = append(faults, f.undeclared(name))
+		}
+	}
+	if len(faults) > 0 {
+		return failf(CodeParams, "%s", strings.Join(faults, "; "))
+	}
+	return nil
+}
+
+func (f *Flow) undeclared(name string) string {
+	if _, ok := f.constants.Get(name); ok {
+		return fmt.Sprintf("%q is a constant, which a caller cannot set", name)
+	}
+	declared := make([]string, len(f.params))
+	for i, p := range f.params {
+		declared[i] = p.Name
+	}
+	return fmt.Sprintf("unknown parameter %.100q%s", name, suggestOrList(name, "parameters", declared))
+}
+
+// ParseParam converts text from a command line or a query string to a parameter's
+// type. A list or map is written as JSON. For the type any, text that is not JSON
+// is a string. An error is an [*Error] with the code params.
+func (f *Flow) ParseParam(name, text string) (value.Value, error) {
+	p := f.declared[name]
+	switch {
+	case p == nil:
+		return nil, failf(CodeParams, "%s", f.undeclared(name))
+	case !utf8.ValidString(text):
+		return nil, failf(CodeParams, "parameter %q is not UTF-8 text", name)
+	case p.Type == "string":
+		return text, nil
+	}
+	v, err := value.ParseDepth([]byte(p.asJSON(text)), f.limits.Nesting)
+	switch {
+	case err == nil && p.accepts(v):
+		return v, nil
+	case p.Type == "any":
+		return text, nil
+	case err != nil && (p.Type == "list" || p.Type == "map"):
+		return nil, failf(CodeParams, "parameter %q must be a %s, written as JSON: %v", name, p.Type, err)
+	}
+	return nil, failf(CodeParams, "parameter %q must be %s, not %.60q", name, p.Type, text)
+}
+
+var typedNumber = regexp.MustCompile(`^(?:\+|(-))?0*([0-9]*)(\.[0-9]+)?([eE][-+]?[0-9]+)?$`)
+
+// asJSON respells what people type and JSON refuses: True, +5, 007 and .5.
+func (p *Param) asJSON(text string) string {
+	text = strings.TrimSpace(text)
+	switch p.Type {
+	case "bool":
+		return strings.ToLower(text)
+	case "int", "float", "number":
+		parts := typedNumber.FindStringSubmatch(text)
+		if parts == nil || !strings.ContainsAny(strings.TrimSuffix(text, parts[4]), "0123456789") {
+			break
+		}
+		if parts[2] == "" {
+			parts[2] = "0"
+		}
+		return strings.Join(parts[1:], "")
+	}
+	return text
+}
+
+// readParams reads declarations. longKeys are the keys that the long form may have.
+func (l *loader) readParams(n *document.Node, longKeys ...string) (params []Param) {
+	if !l.Map(n, "params") {
+		return nil
+	}
+	for _, m := range n.Members {
+		p := Param{Name: m.Key.Text, Required: true}
+		if m.Value.Kind != document.Map {
+			p.Type = l.readType(m.Value)
+			params = append(params, p)
+			continue
+		}
+		l.Map(m.Value, fmt.Sprintf("parameter %q", p.Name), longKeys...)
+		p.Type = l.readType(m.Value.Get("type"))
+		p.Description = l.Text(m.Value.Get("description"), "description")
+		required, fallback := m.Value.Get("required"), m.Value.Get("default")
+		p.Required = l.Bool(required, "required") || required.IsNull() && fallback == nil
+		if fallback != nil {
+			l.readDefault(&p, fallback)
+		}
+		params = append(params, p)
+	}
+	return params
+}
+
+func (l *loader) readDefault(p *Param, n *document.Node) {
+	p.Default = n.Value()
+	if p.Type == "string" && n.Kind == document.Scalar && !n.IsNull() {
+		p.Default = n.Text // 01234 keeps its zero
+	}
+	if p.Required {
+		l.Addf(n.Position, "parameter %q is required, so it cannot have a default", p.Name)
+	} else if !p.accepts(p.Default) {
+		l.Addf(n.Position, "the default of %s", p.mismatch(p.Default))
+	}
+}
+
+func (l *loader) readType(n *document.Node) string {
+	name := strings.ToLower(l.Text(n, "a parameter's type"))
+	if name == "" {
+		return "any"
+	}
+	for _, known := range typeNames {
+		if known == name || known == typeSynonyms[name] {
+			return known
+		}
+	}
+	l.Addf(n.Position, "unknown type %q; the types are %s%s", n.Text, listOf(typeNames), diag.Suggest(name, typeNames))
+	return "any"
+}

@@ -1,0 +1,127 @@
+package flow
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"os"
+	"sync/atomic"
+
+	"github.com/pollen-flow/pollen/value"
+)
+
+// Options is what a host settles for one run. The zero value runs the default target.
+type Options struct {
+	// Target is the node to compute.
+	Target   string
+	Observer Observer
+	// Client makes the web calls. Without one, runs share a client that reuses connections.
+	Client *http.Client
+	// Secret resolves #{secret.NAME}. Without it there are no secrets.
+	Secret func(ctx context.Context, name string) (string, error)
+	// Writable is the folder that scripts may write. Without it they may not.
+	Writable *os.Root
+	// Journal makes the run durable.
+	Journal Journal
+	// RunID names a durable run. Each web call's Idempotency-Key derives from it.
+	RunID string
+}
+
+// Run computes the target and returns its result. params may be nil. An error is
+// an [*Error]; that of a durable run which has to wait wraps [ErrParked].
+// No work of the run goes on after it returns.
+func (f *Flow) Run(ctx context.Context, params *value.Object, opts Options) (value.Value, error) {
+	r := &run{flow: f, params: params, opts: opts}
+	result, failure := r.execute(ctx)
+	switch {
+	case failure == nil:
+		return result, nil
+	case failure.class == parked:
+		return nil, &Error{Code: CodeCanceled, Message: "the run is waiting for an event", cause: ErrParked}
+	default:
+		return nil, failure
+	}
+}
+
+// A run is one execution of a flow.
+type run struct {
+	flow    *Flow
+	params  *value.Object
+	opts    Options
+	root    scope
+	journal *journal     // nil unless the run is durable
+	helpers atomic.Int32 // the goroutines that work for forks
+	traced  bool
+	traces  []trace // for each cell of the root scope, if traced
+}
+
+func (r *run) execute(ctx context.Context) (value.Value, *Error) {
+	target, failure := r.flow.findTarget(r.opts.Target)
+	if failure != nil {
+		return nil, failure
+	}
+	plan := target.plan()
+	r.root = scope{run: r, plan: plan, cells: make([]cell, len(plan.slots))}
+	if r.traced {
+		r.traces = make([]trace, len(plan.slots))
+	}
+	if failure := r.flow.checkParams(r.params); failure != nil {
+		return nil, failure
+	}
+	if r.opts.Journal != nil {
+		r.journal = newJournal(ctx, r.opts.Journal)
+	} else if plan.wait != nil {
+		return nil, &Error{Code: CodeParams, Node: plan.wait.name, Message: "a wait node needs a durable run: start the flow as a run of the service"}
+	}
+
+	limited := ctx
+	if !plan.cheap {
+		var cancel context.CancelFunc
+		limited, cancel = context.WithTimeout(ctx, cmp.Or(r.flow.timeout, r.flow.limits.Timeout))
+		defer cancel()
+	}
+	goal, failure := r.root.compute(limited)
+	switch {
+	case failure != nil && failure.class == interrupted:
+		return nil, r.explainInterruption(ctx, failure)
+	case failure != nil:
+		return nil, failure
+	case goal.state == skipped:
+		return nil, &Error{Code: CodeGuard, Node: target.name, Message: "skipped because " + goal.whySkipped()}
+	}
+	return goal.result, nil
+}
+
+// explainInterruption tells the end of the caller's context from the flow's timeout.
+func (r *run) explainInterruption(ctx context.Context, interruption *Error) *Error {
+	failure := &Error{Code: CodeTimeout, Node: interruption.Node, cause: context.DeadlineExceeded}
+	switch err := ctx.Err(); {
+	case errors.Is(err, context.DeadlineExceeded):
+		failure.Message, failure.cause = "the run's deadline has passed", context.Cause(ctx)
+	case err != nil:
+		failure.Code, failure.Message, failure.cause = CodeCanceled, "the run was canceled", context.Cause(ctx)
+	case r.flow.timeout > 0:
+		failure.Message = fmt.Sprintf("the flow's timeout of %v has passed", r.flow.timeout)
+	default:
+		// This limit is on one attempt, so a server that hung may answer the next.
+		failure.Message = fmt.Sprintf("the run's time limit of %v has passed; give the flow a timeout if it needs more", r.flow.limits.Timeout)
+		failure.Recoverable = interruption.fromWeb
+	}
+	return failure
+}
+
+// Nested forks multiply their parallel, so they share this many goroutines on top
+// of the widest one's. Work that gets none runs in its caller's goroutine.
+const spareHelpers = 1024
+
+func (r *run) hireHelper() bool {
+	if int(r.helpers.Add(1)) > r.flow.widest+spareHelpers {
+		r.dismissHelper()
+		return false
+	}
+	return true
+}
+
+func (r *run) dismissHelper() { r.helpers.Add(-1) }

@@ -1,0 +1,99 @@
+package flow
+
+import (
+	"context"
+	"strings"
+
+	"github.com/pollen-flow/pollen/internal/document"
+	"github.com/pollen-flow/pollen/internal/mapper"
+	"github.com/pollen-flow/pollen/script"
+	"github.com/pollen-flow/pollen/value"
+)
+
+type transformWork struct {
+	mapping *mapper.Mapping
+	traits  script.Traits
+}
+
+func (l *loader) readTransform(d draft, n *document.Node) work {
+	if depends := d.definition.Get("depends"); depends.IsNull() || depends.Kind == document.List && len(depends.Items) == 0 {
+		l.Addf(d.position, "the transform %q needs a node in depends, whose result it maps", d.name)
+	}
+	if !l.section(n, "transform", "apply", "from") {
+		return nil
+	}
+	mapping := l.readMapping(n.Get("apply"), n.Get("from"))
+	if mapping == nil {
+		return nil
+	}
+	w := transformWork{mapping, mapping.Traits()}
+	for _, warning := range w.traits.Warnings {
+		l.flow.warnings.Addf(Position{}, "%s", warning.Message) // it starts with its place
+	}
+	return w
+}
+
+// readMapping takes apply as a name unless it looks like a mapping. It returns nil after a fault.
+func (l *loader) readMapping(apply, from *document.Node) *mapper.Mapping {
+	var file *mapper.File
+	if from != nil {
+		if file = l.readMapper(from); file == nil {
+			return nil
+		}
+	}
+	if mapping := file.Mapping(apply.Text); mapping != nil && apply.Kind == document.Scalar {
+		return mapping
+	}
+	switch {
+	case apply.Kind != document.Scalar || strings.ContainsAny(apply.Text, `#@&$()[]{}'"*`):
+		return mapper.CompileInline(apply, file, mapper.Config{Limits: l.flow.limits.forScripts()}, &l.Problems)
+	case file == nil:
+		l.Addf(apply.Position, `unknown mapping %q; name its file with from: "@_/FILE"`, apply.Text)
+	default:
+		l.Addf(apply.Position, "unknown mapping %q in %s%s", apply.Text, from.Text, l.suggest(apply.Text, file.Names))
+	}
+	return nil
+}
+
+func (l *loader) readMapper(from *document.Node) *mapper.File {
+	if from.Kind != document.Scalar || from.IsNull() {
+		l.Addf(from.Position, `from must name a file, as in "@_/mappings.yaml"`)
+		return nil
+	}
+	name, ok := l.fileName(from)
+	if !ok {
+		return nil
+	}
+	if file, ok := l.mappers[name]; ok {
+		return file
+	}
+	data, ok := l.readFile(name, from.Position)
+	if !ok {
+		return nil
+	}
+	var file *mapper.File
+	if root := l.parse(l.label(name), data); root != nil {
+		file = mapper.Compile(root, mapper.Config{Limits: l.flow.limits.forScripts(), Dir: folderOf(name)}, &l.Problems)
+	}
+	l.mappers[name] = file
+	return file
+}
+
+func (w transformWork) isCheap() bool      { return w.traits.Cheap }
+func (w transformWork) isRepeatable() bool { return w.traits.Repeatable }
+
+func (w transformWork) perform(ctx context.Context, c *cell) (value.Value, *Error) {
+	input := c.scope.cellOf(c.node.depends[0]).result
+	application := &code{program: appliedMapping{w.mapping, input}, cheap: w.traits.Cheap}
+	return c.retrying(ctx, func() (value.Value, *Error) { return c.evaluate(ctx, application, &c.env) })
+}
+
+// An appliedMapping is a mapping and its input, run as a script is.
+type appliedMapping struct {
+	mapping *mapper.Mapping
+	input   value.Value
+}
+
+func (a appliedMapping) Run(ctx context.Context, env *script.Env) (value.Value, error) {
+	return a.mapping.Apply(ctx, a.input, env)
+}

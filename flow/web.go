@@ -1,0 +1,143 @@
+package flow
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"regexp"
+	"strconv"
+
+	"github.com/pollen-flow/pollen/internal/document"
+	"github.com/pollen-flow/pollen/internal/web"
+	"github.com/pollen-flow/pollen/script"
+	"github.com/pollen-flow/pollen/script/zmb"
+	"github.com/pollen-flow/pollen/value"
+)
+
+type webWork struct {
+	template *web.Template
+	inputs   []input // for each placeholder
+}
+
+type input struct {
+	secret string
+	expr   *code  // unless it is a secret
+	root   string // the variable, if the expression is only that or a field of it
+}
+
+var fieldPath = regexp.MustCompile(`^\s*([\pL_$][\pL\pN_$]*)(?:\.[\pL\pN_$]+|\[[0-9]+\]|\['[^']*'\]|\["[^"]*"\])*\s*$`)
+
+func (l *loader) readWeb(d draft, scheme string, n *document.Node) work {
+	headers := []*document.Node{d.definition.Get("header"), d.definition.Get("headers")}
+	w := &webWork{template: web.Read(scheme, n, headers, &l.Checker)}
+	for _, p := range w.template.Placeholders {
+		in := input{secret: p.Secret}
+		if in.secret == "" {
+			in.expr = l.compile(zmb.Engine{}, script.Source{Text: p.Expr}, func(line, column int) Position {
+				if line <= 1 {
+					return p.Scalar.Within(p.Line, p.Column+max(column-1, 0))
+				}
+				return p.Scalar.Within(p.Line+line-1, column)
+			})
+		}
+		if path := fieldPath.FindStringSubmatch(p.Expr); path != nil && in.secret == "" {
+			in.root = path[1]
+		}
+		w.inputs = append(w.inputs, in)
+	}
+	return w
+}
+
+func (*webWork) isCheap() bool      { return false }
+func (*webWork) isRepeatable() bool { return false }
+
+func (w *webWork) perform(ctx context.Context, c *cell) (value.Value, *Error) {
+	run := c.scope.run
+	request, failure := w.build(ctx, c)
+	if failure == nil {
+		failure = run.journal.flush()
+	}
+	if failure != nil {
+		return nil, failure
+	}
+	if run.journal != nil {
+		digest := sha256.Sum256([]byte(run.opts.RunID + "\x00" + c.step()))
+		request.SetDefaultHeader("Idempotency-Key", hex.EncodeToString(digest[:16]))
+	}
+	return c.retrying(ctx, func() (value.Value, *Error) {
+		result, failure := request.Send(ctx, run.opts.Client)
+		if failure != nil {
+			return nil, callFailure(failure)
+		}
+		return result, nil
+	})
+}
+
+// build makes the request once, so that every retry sends the same one.
+func (w *webWork) build(ctx context.Context, c *cell) (*web.Request, *Error) {
+	inserts := make([]web.Insert, len(w.inputs))
+	for i, in := range w.inputs {
+		var failure *Error
+		if in.secret != "" {
+			inserts[i].Value, failure = c.scope.run.secret(ctx, in.secret)
+		} else {
+			inserts[i].Value, failure = c.stable(inputKey+strconv.Itoa(i), in.expr.repeatable, func() (value.Value, *Error) {
+				return c.evaluate(ctx, in.expr, &c.env)
+			})
+		}
+		if failure != nil {
+			return nil, failure
+		}
+		if in.root != "" {
+			_, from := c.lookup(in.root)
+			inserts[i].Constant = from == aConstant
+		}
+	}
+	limits := &c.scope.run.flow.limits
+	request, err := w.template.Build(inserts, web.Limits{Bytes: limits.ValueBytes, Nesting: limits.Nesting})
+	if err != nil {
+		return nil, failureOf(CodeScript, err, Problem{Position: c.node.position, Message: err.Error()}.String())
+	}
+	return request, nil
+}
+
+func (r *run) secret(ctx context.Context, name string) (value.Value, *Error) {
+	if r.opts.Secret == nil {
+		return nil, permanentf(CodeScript, "secret %q: this run has no secrets", name)
+	}
+	text, err := r.opts.Secret(ctx, name)
+	if err != nil {
+		return nil, &Error{Code: CodeScript, Message: fmt.Sprintf("secret %q: %v", name, err), cause: err, class: permanent}
+	}
+	return text, nil
+}
+
+// callFailure is the one place that decides which failed calls are recoverable.
+func callFailure(call *web.Failure) *Error {
+	failure := failureOf(CodeHTTP, concealed{call.Cause}, call.Message)
+	failure.Status = call.Status
+	switch {
+	case errors.Is(call.Cause, ErrRefused):
+		failure.class = permanent
+	case call.Network:
+		failure.Recoverable = true
+		if network, ok := errors.AsType[net.Error](call.Cause); ok && network.Timeout() {
+			failure.Code = CodeTimeout
+		}
+	default:
+		failure.Recoverable = call.Status >= http.StatusInternalServerError ||
+			call.Status == http.StatusRequestTimeout || call.Status == http.StatusTooManyRequests
+	}
+	failure.fromWeb = failure.Recoverable
+	return failure
+}
+
+// concealed answers [errors.Is] for a cause whose text may show a secret.
+type concealed struct{ cause error }
+
+func (concealed) Error() string          { return "the call failed" }
+func (c concealed) Is(target error) bool { return errors.Is(c.cause, target) }

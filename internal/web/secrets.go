@@ -1,0 +1,69 @@
+package web
+
+import (
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/pollen-flow/pollen/value"
+)
+
+// secrets lists a request's secrets in each spelling that they may come back in, longest first.
+type secrets []string
+
+const mask = "***"
+
+// A shorter secret would turn up in honest data by chance, and masking would corrupt it.
+const leastMaskedInResults = 6
+
+func (s secrets) with(secret string) secrets {
+	unquote := func(quoted string) string { return quoted[1 : len(quoted)-1] }
+	for _, spelling := range []string{
+		secret, strings.TrimSpace(secret), escape(secret), escapeIllegal("/" + secret)[1:],
+		url.QueryEscape(secret), url.PathEscape(secret),
+		unquote(strconv.Quote(secret)), unquote(string(value.Marshal(secret))),
+	} {
+		if spelling != "" && !slices.Contains(s, spelling) {
+			s = append(s, spelling)
+		}
+	}
+	slices.SortStableFunc(s, func(a, b string) int { return len(b) - len(a) })
+	return s
+}
+
+func (s secrets) hide(text string) string {
+	for _, spelling := range s {
+		text = strings.ReplaceAll(text, spelling, mask)
+	}
+	return text
+}
+
+func (s secrets) appearIn(text string) bool { return s.hide(text) != text }
+
+// hideInResult masks the secrets that a server echoed.
+func (s secrets) hideInResult(v value.Value) value.Value {
+	for len(s) > 0 && len(s[len(s)-1]) < leastMaskedInResults {
+		s = s[:len(s)-1]
+	}
+	if len(s) == 0 {
+		return v
+	}
+	switch v := v.(type) {
+	case string:
+		return s.hide(v)
+	case []value.Value:
+		list := make([]value.Value, len(v))
+		for i, item := range v {
+			list[i] = s.hideInResult(item)
+		}
+		return list
+	case *value.Object:
+		object := value.NewObject(v.Len())
+		for key, member := range v.All() {
+			object.Set(s.hide(key), s.hideInResult(member))
+		}
+		return object
+	}
+	return v
+}
