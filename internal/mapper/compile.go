@@ -102,7 +102,7 @@ func (c *compiler) expression(s site) *expressionRule {
 	program, err := zmb.Compile(script.Source{Text: s.node.Text, Dir: c.config.Dir, Limits: c.config.Limits})
 	if fault, ok := errors.AsType[*script.Error](err); ok {
 		c.problem(s.node.Within(fault.Line, fault.Column), s, "%s", fault.Message)
-		return nil
+		return &expressionRule{site: s}
 	}
 	traits := program.Traits()
 	traits.Warnings = slices.Clone(traits.Warnings)

@@ -95,7 +95,7 @@ func TestAllFaultsAtOnce(t *testing.T) {
   b: "#shop/["
   c: "&tow"
   d: #shop/city
-  _eahc: $
+  _eech: $
 two:
   "*": $
   x: |
@@ -105,19 +105,22 @@ three: {_value: 1, _when: "#a"}
 four: {_key: 1, _group: 1}
 five: {_key: 1, _value: 1, x: 1}
 six: {"*": 1, _: 2}
+seven: {"*": ), x: 1}
 `, script.Limits{})
 	const want = `maps.yaml:2:10: mapping one.a: expected a value, found "*"
 maps.yaml:3:13: mapping one.b: invalid path: expected a name, * or ., found "["
 maps.yaml:4:6: mapping one.c: unknown mapping "tow"; did you mean "two"?
 maps.yaml:5:5: mapping one.d: it is empty; put a value that starts with # or & in quotes, or write null
-maps.yaml:6:3: mapping one: unknown key "_eahc"; did you mean "_each"?
+maps.yaml:6:3: mapping one: unknown key "_eech"; did you mean "_each"?
 maps.yaml:8:8: mapping two: "*" gives the whole value, so it cannot stand beside the field "x"
 maps.yaml:11:5: mapping two.x: thread() is unsupported in zmb
 maps.yaml:12:9: mapping three: _value needs _key
 maps.yaml:12:27: mapping three._when: it must be an expression, such as $.age > 17 or xpath($, 'a/b')
 maps.yaml:13:17: mapping four: _group cannot stand beside _key
 maps.yaml:14:17: mapping five: _value cannot stand beside fields or "*"; put them under it
-maps.yaml:15:15: mapping six: "*" and "_" mean the same; keep one`
+maps.yaml:15:15: mapping six: "*" and "_" mean the same; keep one
+maps.yaml:16:14: mapping seven.*: expected a value, found ")"
+maps.yaml:16:14: mapping seven: "*" gives the whole value, so it cannot stand beside the field "x"`
 	if err == nil || err.Error() != want {
 		t.Errorf("got\n%v\nwant\n%s", err, want)
 	}

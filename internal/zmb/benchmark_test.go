@@ -10,9 +10,11 @@ import (
 )
 
 func BenchmarkRun(b *testing.B) {
-	env := testEnv(b)
-	env.Scope.(*value.Object).Set("a", int64(1000))
-	env.Scope.(*value.Object).Set("b", int64(2000))
+	scope := value.ObjectOf("a", 1000, "b", 2000)
+	for name, v := range parseJSON(b, variables).(*value.Object).All() {
+		scope.Set(name, v)
+	}
+	env := &script.Env{Scope: scope}
 	for _, c := range []struct{ name, text string }{
 		{"add", "a + b"},
 		{"square", "a ** 2"},

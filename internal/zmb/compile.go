@@ -232,6 +232,11 @@ func (c *compiler) linked(first expression, rest []syntax.Link) expression {
 	if len(rest) == 0 {
 		return first
 	}
+	if l := rest[0]; len(rest) == 1 && operators[l.Op] != nil { // the usual case needs no loop
+		at := c.position(l)
+		c.noteOperator(l.Op, l.Y)
+		return applyBinary(first, c.expression(l.Y), operators[l.Op], at)
+	}
 	links := make([]link, len(rest))
 	for i, l := range rest {
 		links[i] = c.link(l)

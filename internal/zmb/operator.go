@@ -53,6 +53,12 @@ var inPlace = map[string]func(r *run, collection, operand any){
 
 func (r *run) add(a, b any) any {
 	switch x := a.(type) {
+	case int64:
+		if y, ok := b.(int64); ok {
+			if sum, fits := addSmall(x, y); fits {
+				return sum
+			}
+		}
 	case string:
 		return r.concatenate(x, r.text(b))
 	case *list, *span, *set, *dict:
