@@ -46,7 +46,9 @@ func (s *search) visit(b *bucket) {
 	case b == nil:
 		return
 	case b.alone != nil:
-		s.candidates = append(s.candidates, b.alone)
+		if !s.rulesOut(b.rest) {
+			s.candidates = append(s.candidates, b.alone)
+		}
 		return
 	}
 	b.settled.each(func(_ uint64, e *entry) { s.candidates = append(s.candidates, e) })
@@ -59,6 +61,22 @@ func (s *search) visit(b *bucket) {
 			s.searchShelf(sh, &s.sightings[id])
 		}
 	}
+}
+
+// rulesOut reports whether one of terms plainly fails, which is cheaper to see
+// from a hash than by fetching the rule and decoding its fields.
+func (s *search) rulesOut(terms []term) bool {
+	for i := range terms {
+		t := &terms[i]
+		if t.shape != (shape{kind: exact}) {
+			continue
+		}
+		scalars := s.scalarsOf(&s.sightings[t.field.id])
+		if len(scalars) <= shortList && !slices.ContainsFunc(scalars, func(v scalar) bool { return v.hash == t.hash }) {
+			return true
+		}
+	}
+	return false
 }
 
 func (s *search) visitOnce(b *bucket) {

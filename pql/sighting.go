@@ -68,7 +68,7 @@ func (s *scan) reset(data []byte, fields *fieldTable) {
 }
 
 func (s *scan) scalarsOf(seen *sighting) []scalar {
-	if seen.scalars == nil {
+	if seen.scalars == nil && seen.lastLeaf > 0 {
 		first := len(s.scalars)
 		for at := seen.lastLeaf; at > 0; at = s.leaves[at-1].previous {
 			s.scalars = append(s.scalars, scalarOf(s.data[s.leaves[at-1].start:s.leaves[at-1].end]))
