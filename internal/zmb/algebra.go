@@ -54,7 +54,7 @@ func (r *run) addOperand(collection, operand any) {
 }
 
 func (r *run) addAll(collection, items any) (changed bool) {
-	r.filling(collection, func() {
+	r.holding(collection, func() {
 		for _, item := range r.items(items) {
 			changed = r.addTo(collection, item) || changed
 		}
@@ -169,7 +169,7 @@ func (r *run) combine(op string, a, b any, wanted parts) any {
 		result = &set{table{order: left.order}}
 	}
 	unpaired := r.tallyOf(b)
-	r.filling(result, func() {
+	r.holding(result, func() {
 		for _, item := range r.items(a) {
 			if paired := unpaired.take(r.identity(item)); paired && wanted.shared || !paired && wanted.leftOnly {
 				r.addTo(result, item)

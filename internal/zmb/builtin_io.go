@@ -126,7 +126,7 @@ func read(c *call) any {
 		return text
 	}
 	lines := &list{}
-	c.filling(lines, func() {
+	c.holding(lines, func() {
 		for line := range strings.Lines(text) {
 			lines.add(c.run, strings.TrimSuffix(strings.TrimSuffix(line, "\n"), "\r"))
 		}

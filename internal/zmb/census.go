@@ -22,7 +22,7 @@ func (r *run) allocate(bytes int) {
 // liveBytes estimates the memory that the script's variables and unfinished calls hold.
 func (r *run) liveBytes() int {
 	r.censuses++
-	c := census{number: r.censuses, bytes: r.walking, shared: map[uintptr]bool{}}
+	c := census{number: r.censuses, shared: map[uintptr]bool{}}
 	for f := r.active; f != nil; f = f.caller {
 		c.count(f)
 	}

@@ -19,6 +19,10 @@ func (r *run) sameAt(a, b any, depth int) bool {
 	switch x := a.(type) {
 	case nil, bool, string:
 		return a == b
+	case int64:
+		if y, ok := b.(int64); ok {
+			return x == y
+		}
 	case *list, *span:
 		y, ok := asList(b)
 		return ok && (a == b || r.sameItems(a.(sequence), y, depth))

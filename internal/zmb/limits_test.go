@@ -93,7 +93,7 @@ func TestLimits(t *testing.T) {
 
 		"def f() { f() ?? 1 }; f()": "call depth is over 1000",
 		"def f() { " + strings.Repeat("list([1]) as { ", 190) + "f()" + strings.Repeat("}", 191) + "; f()": "blocks nest",
-		"big = list([0:40000]); def f() { for (x : big) f() }; f()":                                        "holds more than",
+		"big = list([0:40000]); def f() { for (x : big) { big[0] = 1; f() } }; f()":                        "holds more than",
 		"def f(a = f()) { 1 }; f()":                                "call depth",
 		"def f(x) { list([1]) as f }; f(1)":                        "call depth",
 		`t = "#'#{t}'"; #'#{t}'`:                                   "call depth",

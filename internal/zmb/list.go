@@ -14,6 +14,8 @@ type list struct {
 	items  []any
 	host   []value.Value // stands for items until the list is changed
 	views  views[int]
+	frozen *list // shares items with the loops that are going through them
+	room   []any // the array that items is the end of, once push has left space before them
 	census uint32
 }
 
@@ -46,6 +48,10 @@ func (h hostItems) Item(i int) any { return h.list.views.of(i, h.host[i], &h.lis
 // own must be called before items is changed.
 func (l *list) own(r *run) {
 	l.change()
+	if l.frozen != nil {
+		r.allocate(itemBytes * len(l.items))
+		l.items, l.frozen = slices.Clone(l.items), nil
+	}
 	if l.host == nil {
 		return
 	}
@@ -66,7 +72,19 @@ func (l *list) add(r *run, item any) {
 func (l *list) insert(r *run, i int, item any) {
 	l.own(r)
 	r.reserveItems(len(l.items)+1, itemBytes)
-	l.items = slices.Insert(l.items, i, item)
+	if i > 0 {
+		l.items = slices.Insert(l.items, i, item)
+		return
+	}
+	// A stack grows at the front, so space is kept there as append keeps it at the end.
+	start := len(l.room) - cap(l.items)
+	if start <= 0 || len(l.items) == 0 || &l.room[start] != &l.items[0] {
+		start = len(l.items) + 1
+		l.room = make([]any, start+len(l.items)*3/2)
+		copy(l.room[start:], l.items)
+	}
+	l.items = l.room[start-1 : start+len(l.items)]
+	l.items[0] = item
 }
 
 func (l *list) set(r *run, i int, item any) {
@@ -87,13 +105,13 @@ func (l *list) removeAt(r *run, i int) any {
 
 func (l *list) replace(items []any) {
 	l.change()
-	l.items, l.host = items, nil
+	l.items, l.host, l.frozen, l.room = items, nil, nil, nil
 }
 
 // sublist copies the items from from up to but excluding to.
 func (r *run) sublist(s sequence, from, to int) *list {
 	l := &list{}
-	r.filling(l, func() {
+	r.holding(l, func() {
 		for i := from; i < to; i++ {
 			l.add(r, s.Item(i))
 		}

@@ -193,7 +193,7 @@ func groupReference(text string, p *pattern, groups int) (group int, rest string
 func split(c *call, s string) any {
 	limit := c.offsetOr(0)
 	pieces, start := &list{}, 0
-	c.filling(pieces, func() {
+	c.holding(pieces, func() {
 		for match := range c.eachMatch(s, patternOf(c.args[0], "")) {
 			if limit > 0 && pieces.Len() == limit-1 {
 				break

@@ -77,8 +77,22 @@ func (r *run) add(a, b any) any {
 }
 
 func (r *run) concatenate(a, b string) string {
-	r.reserveText(len(a) + len(b))
-	return a + b
+	const short = 1 << 10
+	if len(a) < short {
+		r.reserveText(len(a) + len(b))
+		return a + b
+	}
+	// Appending to the same buffer again keeps a loop of s += part linear.
+	r.checkText(len(a) + len(b))
+	if r.growing.String() != a {
+		r.allocate(len(a))
+		r.growing.Reset()
+		r.growing.Grow(len(a) + len(b))
+		r.growing.WriteString(a)
+	}
+	r.allocate(len(b))
+	r.growing.WriteString(b)
+	return r.growing.String()
 }
 
 func (r *run) subtract(a, b any) any {
@@ -106,7 +120,7 @@ func (r *run) multiply(a, b any) any {
 			break
 		}
 		pairs := &list{}
-		r.filling(pairs, func() {
+		r.holding(pairs, func() {
 			for row := range r.product([]any{a, b}) {
 				pairs.add(r, row)
 			}

@@ -3,6 +3,7 @@ package zmb
 import (
 	"context"
 	"errors"
+	"fmt"
 	"math"
 	"math/big"
 	"math/rand/v2"
@@ -253,4 +254,30 @@ func FuzzScript(f *testing.F) {
 			t.Fatalf("the variables are now %s", after)
 		}
 	})
+}
+
+func TestListsAgreeWithSlices(t *testing.T) {
+	random := rand.New(rand.NewPCG(3, 4))
+	for range 200 {
+		text, want := "", []value.Value{int64(1), int64(2), int64(3)}
+		for n := range int64(60) {
+			switch choice, i := random.IntN(7), random.IntN(len(want)+1); {
+			case choice < 2 || len(want) == 0:
+				text, want = text+fmt.Sprintf("xs.push(%d);", n), slices.Insert(want, 0, value.Value(n))
+			case choice == 2:
+				text, want = text+fmt.Sprintf("xs.add(%d, %d);", i, n), slices.Insert(want, i, value.Value(n))
+			case choice == 3:
+				text, want = text+"xs.pop();", want[1:]
+			case choice == 4 && i < len(want):
+				text, want = text+fmt.Sprintf("xs.remove(%d);", i), slices.Delete(want, i, i+1)
+			case choice == 5:
+				text += "for (x : xs) { xs.pop(); xs.add(x) };" // a full turn, if the loop sees the list as it was
+			default:
+				text, want = text+fmt.Sprintf("xs += %d;", n), append(want, n)
+			}
+		}
+		if got, err := mustCompile(t, text+"xs").Run(t.Context(), testEnv(t)); err != nil || !value.Equal(got, want) {
+			t.Fatalf("%s\n got %v, %v\nwant %v", text, got, err, want)
+		}
+	}
 }

@@ -2,6 +2,7 @@ package zmb
 
 import (
 	"context"
+	"strings"
 
 	"github.com/pollen-flow/pollen/internal/diag"
 	"github.com/pollen-flow/pollen/internal/path"
@@ -24,11 +25,11 @@ type run struct {
 	progress
 
 	allocated int    // bytes, since the last census
-	walking   int    // bytes in the copies that loops are going through
 	censuses  uint32 // taken so far
 
-	output   []byte     // printed, but not yet a whole line
-	lastText characters // the long string that was last indexed
+	output   []byte          // printed, but not yet a whole line
+	lastText characters      // the long string that was last indexed
+	growing  strings.Builder // the long string that was last appended to
 	walker   *path.Walker
 }
 

@@ -3,7 +3,6 @@ package zmb
 import (
 	"iter"
 	"math/big"
-	"slices"
 	"strings"
 	"time"
 	"unicode/utf8"
@@ -139,17 +138,13 @@ func (r *run) items(collection any) iter.Seq2[int, any] {
 			return
 		}
 		snapshot := r.snapshot(collection)
-		if copied, ok := snapshot.(*list); ok {
-			bytes := itemBytes * copied.Len()
-			r.allocate(bytes)
-			r.walking += bytes
-			defer func() { r.walking -= bytes }()
-		}
-		for i := range snapshot.Len() {
-			if r.check(); !yield(i, snapshot.Item(i)) {
-				return
+		r.holding(snapshot, func() {
+			for i := range snapshot.Len() {
+				if r.check(); !yield(i, snapshot.Item(i)) {
+					return
+				}
 			}
-		}
+		})
 	}
 }
 
@@ -161,16 +156,19 @@ func (r *run) snapshot(collection any) sequence {
 		if c.host != nil {
 			return hostItems{c, c.host}
 		}
-		return &list{items: slices.Clone(c.items)}
+		if c.frozen == nil {
+			c.frozen = &list{items: c.items}
+		}
+		return c.frozen
 	case *set:
-		return &list{items: c.keys()}
+		return r.newList(c.keys())
 	case *dict:
 		pairs := c.all(r)
 		entries := make([]any, len(pairs))
 		for i, p := range pairs {
 			entries[i] = &entry{key: p.key, value: p.value}
 		}
-		return &list{items: entries}
+		return r.newList(entries)
 	}
 	panic(faultf("%s has no items", kindOf(collection)))
 }
@@ -186,7 +184,7 @@ func (r *run) sequenceOf(collection any) sequence {
 // listOf copies the items of anything iterable.
 func (r *run) listOf(collection any) *list {
 	l := &list{}
-	r.filling(l, func() {
+	r.holding(l, func() {
 		for _, item := range r.items(collection) {
 			l.add(r, item)
 		}
@@ -194,11 +192,11 @@ func (r *run) listOf(collection any) *list {
 	return l
 }
 
-// filling shows the census a collection that no variable holds yet.
-func (r *run) filling(collection any, fill func()) {
+// holding shows the census a collection that no variable holds, while work runs.
+func (r *run) holding(collection any, work func()) {
 	holder := &frame{slots: []any{collection}, caller: r.active}
 	r.active = holder
-	fill()
+	work()
 	r.active = holder.caller
 }
 
