@@ -207,6 +207,7 @@ func TestTimeout(t *testing.T) {
 	})
 	for _, text := range []string{
 		"const f = () => Promise.resolve().then(f); f()",
+		"[...{[Symbol.iterator]: () => ({next: Object})}]",
 		"({get x() { for (;;) {} }})",
 		"throw {toJSON() { for (;;) {} }}",
 		"/^(?=(a+)+\\1b)/.test('a'.repeat(64))",

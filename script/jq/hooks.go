@@ -2,16 +2,20 @@ package jq
 
 import (
 	"encoding/json"
+	"fmt"
+	"math"
 	"math/big"
 	"slices"
 
 	"github.com/itchyny/gojq"
 
 	"github.com/pollen-flow/pollen/script/internal/bounds"
+	"github.com/pollen-flow/pollen/value"
 )
 
 // No program can spell the name of a hook.
 const (
+	countHook      = "<count>"
 	definedHook    = "<defined>"
 	deeperHook     = "<deeper>"
 	differenceHook = "<difference>"
@@ -27,6 +31,7 @@ const (
 func hooks() []gojq.CompilerOption {
 	var options []gojq.CompilerOption
 	for name, body := range map[string]func(r *run, input any, arguments []any) any{
+		countHook:      (*run).checkCount,
 		definedHook:    (*run).checkDefined,
 		deeperHook:     (*run).deeper,
 		differenceHook: (*run).difference,
@@ -81,6 +86,13 @@ func (r *run) checkSize(input any, _ []any) any {
 		must(r.limits.CheckBytes(float64(len(v))))
 	case []any:
 		must(r.limits.CheckItems(float64(len(v))))
+	}
+	return input
+}
+
+func (r *run) checkCount(input any, _ []any) any {
+	if most := r.limits.Items(); math.Abs(toFloat(input)) > float64(most) {
+		must(fmt.Errorf("%w: the order is more than %d", value.ErrLimit, most))
 	}
 	return input
 }

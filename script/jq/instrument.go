@@ -112,6 +112,8 @@ func (in *instrumenter) rewriteTerm(term *gojq.Term) {
 		term.Type, term.Func, term.Query = gojq.TermTypeQuery, nil, &gojq.Query{Left: discard, Op: gojq.OpComma, Right: call(".")}
 	case signature{"setpath", 2}:
 		f.Args[0] = pipe(f.Args[0], hook(positionHook))
+	case signature{"jn", 2}, signature{"yn", 2}: // they loop as often as their order says
+		f.Args[0] = pipe(f.Args[0], hook(countHook))
 	case signature{"pick", 1}:
 		checkPositions(f.Args[0])
 	case signature{"join", 1}:

@@ -153,7 +153,7 @@ func (p *program) syntaxFault(err error) *script.Error {
 
 func (p *program) compileFault(err error) *script.Error {
 	if strings.HasPrefix(err.Error(), "input(s)/0") {
-		return p.faultAtWord(`inputs?`, errors.New("a script has no further input; its variables are in ."))
+		return p.faultAtWord(`inputs?`, errors.New("a script has no further input; . holds its variables"))
 	}
 	if signature, ok := strings.CutPrefix(err.Error(), "function not defined: "); ok {
 		name, arity, _ := strings.Cut(signature, "/")

@@ -195,7 +195,7 @@ func (r *run) capFunctionConstructors() {
 func (r *run) capBigInt() {
 	for _, name := range []string{"asIntN", "asUintN"} {
 		r.guard(r.builtIn("BigInt"), name, func(call *goja.FunctionCall) {
-			r.must(bounds.CheckBits(numberArgument(call, 0)))
+			r.must(bounds.CheckBits(numberArgument(call)))
 		})
 	}
 	r.guardConstructor("BigInt", func(arguments []goja.Value) {
@@ -206,11 +206,11 @@ func (r *run) capBigInt() {
 	})
 }
 
-// numberArgument converts an argument in place, so that the built-in sees the number that was checked.
-func numberArgument(call *goja.FunctionCall, i int) float64 {
-	if i >= len(call.Arguments) || goja.IsUndefined(call.Arguments[i]) {
+// numberArgument converts the first argument in place, so that the built-in sees the number that was checked.
+func numberArgument(call *goja.FunctionCall) float64 {
+	if goja.IsUndefined(call.Argument(0)) {
 		return 0
 	}
-	call.Arguments[i] = call.Arguments[i].ToNumber()
-	return call.Arguments[i].ToFloat()
+	call.Arguments[0] = call.Arguments[0].ToNumber()
+	return call.Arguments[0].ToFloat()
 }

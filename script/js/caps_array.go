@@ -79,7 +79,7 @@ func (r *run) checkSort(call *goja.FunctionCall) {
 func (r *run) checkFlat(call *goja.FunctionCall) {
 	levels := 1.0
 	if !goja.IsUndefined(call.Argument(0)) {
-		levels = numberArgument(call, 0)
+		levels = numberArgument(call)
 	}
 	items := 0
 	var count func(list goja.Value, depth int)
@@ -138,7 +138,7 @@ func (r *run) capBuffer(class string, itemBytes float64) {
 		if isObject(call.Argument(0)) {
 			r.must(r.limits.CheckBytes(itemBytes * float64(lengthOf(call.Argument(0)))))
 		} else {
-			r.must(r.limits.CheckBytes(itemBytes * numberArgument(&call, 0)))
+			r.must(r.limits.CheckBytes(itemBytes * numberArgument(&call)))
 		}
 	})
 }

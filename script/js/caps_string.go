@@ -43,11 +43,11 @@ func (r *run) toString(v goja.Value) goja.String {
 }
 
 func (r *run) checkRepeat(call *goja.FunctionCall) {
-	r.must(r.limits.CheckBytes(float64(r.toString(call.This).Length()) * numberArgument(call, 0)))
+	r.must(r.limits.CheckBytes(float64(r.toString(call.This).Length()) * numberArgument(call)))
 }
 
 func (r *run) checkPad(call *goja.FunctionCall) {
-	r.must(r.limits.CheckBytes(numberArgument(call, 0)))
+	r.must(r.limits.CheckBytes(numberArgument(call)))
 }
 
 func (r *run) checkSplit(call *goja.FunctionCall) {

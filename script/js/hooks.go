@@ -11,21 +11,23 @@ import (
 // Hooks are globals that the script is rewritten to call, where an operator could
 // make something huge or reach a built-in that has no cap yet. No identifier spells them.
 const (
-	sizeHook  = "<size>"
-	keyHook   = "<key>"
-	powerHook = "<power>"
-	shiftHook = "<shift>"
-	countHook = "<count>"
-	yieldHook = "<yield>"
+	sizeHook   = "<size>"
+	keyHook    = "<key>"
+	powerHook  = "<power>"
+	shiftHook  = "<shift>"
+	countHook  = "<count>"
+	yieldHook  = "<yield>"
+	spreadHook = "<spread>"
 )
 
 var hooks = map[string]func(*run, goja.FunctionCall) goja.Value{
-	sizeHook:  (*run).checkSize,
-	keyHook:   (*run).checkKey,
-	powerHook: (*run).power,
-	shiftHook: (*run).checkShift,
-	countHook: (*run).checkCount,
-	yieldHook: (*run).delegate,
+	sizeHook:   (*run).checkSize,
+	keyHook:    (*run).checkKey,
+	powerHook:  (*run).power,
+	shiftHook:  (*run).checkShift,
+	countHook:  (*run).checkCount,
+	yieldHook:  (*run).delegate,
+	spreadHook: (*run).checkSpread,
 }
 
 // checkSize stops doubling. It catches a string while it is still a cheap chain of parts, which goja
@@ -33,10 +35,18 @@ var hooks = map[string]func(*run, goja.FunctionCall) goja.Value{
 func (r *run) checkSize(call goja.FunctionCall) goja.Value {
 	if text, ok := call.Argument(0).(goja.String); ok {
 		r.must(r.limits.CheckBytes(float64(text.Length())))
-	} else if isArray(call.Argument(0)) {
-		r.cappedLength(call.Argument(0))
 	}
 	return call.Argument(0)
+}
+
+// checkSpread bounds ...x, which goja iterates without a look at the timeout.
+func (r *run) checkSpread(call goja.FunctionCall) goja.Value {
+	spread := call.Argument(0)
+	if isObject(spread) && !isArray(spread) {
+		return r.delegate(call)
+	}
+	r.cappedLength(spread)
+	return spread
 }
 
 // checkKey caps the built-in that a computed key is about to reach.
@@ -79,12 +89,13 @@ func (r *run) power(call goja.FunctionCall) goja.Value {
 	return r.call(r.evaluate(powerFunction), nil, base, exponent)
 }
 
-// delegate stands between yield* and its iterator, since goja does not count that as a call.
+// delegate makes each step of an iterator obey the timeout and the call depth. goja
+// does not count yield* as a call.
 func (r *run) delegate(call goja.FunctionCall) goja.Value {
 	iterable := call.Argument(0)
 	start := iterable.ToObject(r.vm).GetSymbol(goja.SymIterator)
 	if native(start) == nil {
-		return iterable // for yield* to refuse
+		return iterable // for goja to refuse
 	}
 	inner, outer := r.call(start, iterable).ToObject(r.vm), r.vm.NewObject()
 	for _, name := range []string{"next", "throw", "return"} {

@@ -41,17 +41,17 @@ func (f *facts) rewrite(node ast.Node) ast.Node {
 			n.Key = f.key(n.Key)
 		}
 	case *ast.ArrayLiteral:
-		if slices.ContainsFunc(n.Value, isSpread) {
-			return f.call(sizeHook, n)
-		}
+		f.checkSpreads(n.Value)
 	case *ast.YieldExpression:
 		if n.Delegate {
 			n.Argument = f.call(yieldHook, n.Argument)
 		}
 	case *ast.NewExpression:
 		f.countArray(n.Callee, n.ArgumentList)
+		f.checkSpreads(n.ArgumentList)
 	case *ast.CallExpression:
 		f.countArray(n.Callee, n.ArgumentList)
+		f.checkSpreads(n.ArgumentList)
 	}
 	return node
 }
@@ -79,6 +79,14 @@ func (f *facts) rewriteAssignment(n *ast.AssignExpression) ast.Expression {
 func (f *facts) countArray(callee ast.Expression, arguments []ast.Expression) {
 	if isName(callee, "Array") && len(arguments) == 1 && !isSpread(arguments[0]) {
 		arguments[0] = f.call(countHook, arguments[0])
+	}
+}
+
+func (f *facts) checkSpreads(items []ast.Expression) {
+	for _, item := range items {
+		if spread, ok := item.(*ast.SpreadElement); ok {
+			spread.Expression = f.call(spreadHook, spread.Expression)
+		}
 	}
 }
 

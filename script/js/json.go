@@ -188,7 +188,7 @@ func (r *run) show(v goja.Value) string {
 	shown := v
 	if object, ok := v.(*goja.Object); ok && (isArray(v) || notData(object) == nil) {
 		// What cannot be JSON, such as a cycle, is still worth a line.
-		r.vm.Try(func() { shown = r.stringifyJSON(goja.FunctionCall{Arguments: []goja.Value{v}}) })
+		_ = r.vm.Try(func() { shown = r.stringifyJSON(goja.FunctionCall{Arguments: []goja.Value{v}}) })
 	}
 	return shown.String()
 }

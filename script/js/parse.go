@@ -29,12 +29,12 @@ func parse(text string) (*ast.Program, error) {
 	if rest, ok := strings.CutPrefix(text, "#!"); ok {
 		text = "//" + rest
 	}
-	tree, body, err := parseEndingInObject(text)
+	tree, body := parseEndingInObject(text)
 	if tree == nil {
-		tree, body, err = parseStatements(text)
-	}
-	if err != nil {
-		return nil, err
+		var err error
+		if tree, body, err = parseStatements(text); err != nil {
+			return nil, err
+		}
 	}
 	if body != &tree.Body {
 		returnLast(*body)
@@ -70,7 +70,7 @@ func parseStatements(text string) (*ast.Program, *[]ast.Statement, error) {
 }
 
 // parseEndingInObject returns a nil tree unless the text is whole statements and then an object.
-func parseEndingInObject(text string) (*ast.Program, *[]ast.Statement, error) {
+func parseEndingInObject(text string) (*ast.Program, *[]ast.Statement) {
 	for _, start := range objectStarts(text) {
 		padding := strings.Repeat(" ", headerSize+start-1)
 		tail, err := parseFile(padding + "(" + strings.TrimRight(text[start:], "; \t\r\n") + "\n)")
@@ -82,10 +82,10 @@ func parseEndingInObject(text string) (*ast.Program, *[]ast.Statement, error) {
 		}
 		if tree, body, err := parseStatements(text[:start]); err == nil {
 			*body = append(*body, tail.Body...)
-			return tree, body, nil
+			return tree, body
 		}
 	}
-	return nil, nil, nil
+	return nil, nil
 }
 
 // inLineComment relies on a backslash being a syntax error wherever a statement may start.

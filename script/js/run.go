@@ -183,7 +183,7 @@ func (r *run) explainPanic(cause any) *script.Error {
 
 func (r *run) explainThrow(thrown *goja.Exception) *script.Error {
 	message := "an exception that cannot be shown"
-	r.vm.Try(func() { message = r.show(thrown.Value()) }) // showing it may run the script's code, and throw again
+	_ = r.vm.Try(func() { message = r.show(thrown.Value()) }) // showing it may run the script's code, and throw again
 	cause := errors.New(message)
 	switch {
 	case strings.HasPrefix(message, "RangeError: match timeout"): // the rest is the whole input

@@ -58,7 +58,16 @@ func (r *run) checkSize(v starlark.Value) error {
 	case starlark.String, starlark.Bytes:
 		return r.limits.CheckBytes(float64(starlark.Len(v)))
 	}
-	return r.limits.CheckItems(float64(starlark.Len(v)))
+	length := starlark.Len(v)
+	if items, ok := v.(starlark.Iterable); ok && length < 0 { // such as text.codepoints()
+		length = 0
+		for range starlark.Elements(items) {
+			if length++; length > r.limits.Items() {
+				break
+			}
+		}
+	}
+	return r.limits.CheckItems(float64(length))
 }
 
 func checkLengths(r *run, _ starlark.Value, arguments starlark.Tuple) error {
