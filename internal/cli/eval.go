@@ -134,10 +134,13 @@ func evalPath(argument string) string {
 	return ""
 }
 
-// scriptPath is evalPath, except that jq's @base64 and zmb's @ARGS are scripts.
+// scriptPath is evalPath, except that jq's @base64 and zmb's @ARGS are scripts unless a file has that name.
 func scriptPath(argument string) string {
 	path := evalPath(argument)
-	if path != "-" && (filepath.Ext(path) == "" || strings.ContainsAny(path, "\"'|(\n") || strings.HasPrefix(path, "ARGS")) {
+	if _, err := os.Stat(path); err == nil || path == "-" {
+		return path
+	}
+	if filepath.Ext(path) == "" || strings.ContainsAny(path, "\"'|(\n") || strings.HasPrefix(path, "ARGS") {
 		return ""
 	}
 	return path

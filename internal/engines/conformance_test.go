@@ -102,6 +102,13 @@ func countDown(n int) scripts {
 	}
 }
 
+func TestCarriageReturnsEndLines(t *testing.T) {
+	for engine, text := range map[string]string{"js": "const n = 2\r{n, m: n ** 3}", "python": "n = 2\r{'n': n, 'm': n ** 3}"} {
+		result, err := evaluate(t.Context(), engine, text, value.NewObject(0))
+		expect(t, result, err, `{"n":2,"m":8}`)
+	}
+}
+
 func TestLongChainIsComputedOrRefused(t *testing.T) {
 	all("1"+strings.Repeat(" + 1", 50_000)).each(t, func(t *testing.T, engine, text string) {
 		result, err := evaluate(t.Context(), engine, text, value.NewObject(0))
@@ -217,6 +224,7 @@ func TestTimeout(t *testing.T) {
 		expectTimeout(t, "js", text)
 	}
 	expectTimeout(t, "python", "sum(range(1 << 60))")
+	expectTimeout(t, "jq", `"x" * 3e5 | gsub("x"; "y")`)
 	expectTimeout(t, "jq", "[range(1e6)] | . - reverse")
 }
 

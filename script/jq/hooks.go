@@ -15,11 +15,13 @@ import (
 
 // No program can spell the name of a hook.
 const (
+	betweenHook    = "<between>"
 	countHook      = "<count>"
 	definedHook    = "<defined>"
 	deeperHook     = "<deeper>"
 	differenceHook = "<difference>"
 	factorsHook    = "<factors>"
+	matchesHook    = "<matches>"
 	measureHook    = "<measure>"
 	orderHook      = "<order>"
 	positionHook   = "<position>"
@@ -31,11 +33,13 @@ const (
 func hooks() []gojq.CompilerOption {
 	var options []gojq.CompilerOption
 	for name, body := range map[string]func(r *run, input any, arguments []any) any{
+		betweenHook:    (*run).between,
 		countHook:      (*run).checkCount,
 		definedHook:    (*run).checkDefined,
 		deeperHook:     (*run).deeper,
 		differenceHook: (*run).difference,
 		factorsHook:    (*run).factors,
+		matchesHook:    (*run).matches,
 		measureHook:    (*run).checkWhole,
 		orderHook:      (*run).order,
 		positionHook:   (*run).checkPosition,

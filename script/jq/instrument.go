@@ -110,6 +110,10 @@ func (in *instrumenter) rewriteTerm(term *gojq.Term) {
 	case signature{"debug", 1}:
 		discard := pipe(f.Args[0], pipe(hook(printHook, call(".")), call("empty")))
 		term.Type, term.Func, term.Query = gojq.TermTypeQuery, nil, &gojq.Query{Left: discard, Op: gojq.OpComma, Right: call(".")}
+	case signature{"_matches", 2}:
+		*f = *hook(matchesHook, f.Args...).Term.Func
+	case signature{"_between", 2}:
+		*f = *hook(betweenHook, f.Args...).Term.Func
 	case signature{"setpath", 2}:
 		f.Args[0] = pipe(f.Args[0], hook(positionHook))
 	case signature{"jn", 2}, signature{"yn", 2}: // they loop as often as their order says

@@ -11,6 +11,8 @@ import (
 	"fmt"
 	"regexp"
 	"strings"
+	"sync"
+	"sync/atomic"
 
 	"github.com/itchyny/gojq"
 
@@ -42,6 +44,7 @@ func (Engine) Compile(src script.Source) (script.Program, error) {
 		return nil, err
 	}
 	p.read(query, p.input, false)
+	defineRegexps(query)
 	instrument(query)
 
 	for {
@@ -66,6 +69,9 @@ type program struct {
 	input     *bounds.Reach
 	variables []string // the $names that the program does not bind itself
 	code      *gojq.Code
+
+	patterns     sync.Map // compiled regular expressions, by their text
+	patternCount atomic.Int64
 }
 
 func (p *program) Traits() script.Traits { return p.traits }

@@ -103,8 +103,8 @@ func objectStarts(text string) []int {
 	lineStart, previous := 0, byte(';')
 	for i := range len(text) {
 		switch c := text[i]; c {
-		case ' ', '\t', '\r':
-		case '\n':
+		case ' ', '\t':
+		case '\n', '\r':
 			lineStart, previous = i+1, ';'
 		default:
 			if c == '{' && strings.IndexByte(";}/", previous) >= 0 {

@@ -11,7 +11,7 @@ import (
 
 // parse reads a script, with the Python that respell allows.
 func (p *program) parse(text string) (*syntax.File, error) {
-	source := respell(strings.ReplaceAll(text, "\r\n", "\n"), place{1, 1})
+	source := respell(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text), place{1, 1})
 	file, err := dialect.Parse(fileName, source.text, 0)
 	if err != nil {
 		return nil, atTokenStart(err, string(source.text))
