@@ -118,6 +118,9 @@ func (f *Flow) Name() string { return f.name }
 // Params lists the declared parameters in file order.
 func (f *Flow) Params() []Param { return slices.Clone(f.params) }
 
+// Constants returns the constants, with those of [Config.Constants] in place.
+func (f *Flow) Constants() *value.Object { return f.constants.Clone() }
+
 // Nodes lists the nodes' names in file order.
 func (f *Flow) Nodes() []string { return names(f.nodes) }
 

@@ -41,7 +41,7 @@ func Load(file string, source []byte, cfg Config) (*Flow, error) {
 }
 
 // LoadFile is [Load] for a file. Unless cfg has Files, the flow reads files from
-// its own folder, which neither .. nor a symbolic link can leave.
+// its own [Folder].
 func LoadFile(path string, cfg Config) (*Flow, error) {
 	file, err := os.Open(path)
 	if err != nil {
@@ -59,16 +59,20 @@ func LoadFile(path string, cfg Config) (*Flow, error) {
 		return nil, problems
 	}
 	if cfg.Files == nil {
-		dir, err := filepath.Abs(filepath.Dir(path))
-		if err != nil {
-			return nil, err
-		}
-		cfg.Files = folder(dir)
+		cfg.Files = Folder(filepath.Dir(path))
 	}
 	return Load(path, source, cfg)
 }
 
-// A folder confines paths as an [os.Root] does, but holds nothing open, so a flow needs no closing.
+// Folder returns the files under dir, for [Config.Files]. Neither .. nor a symbolic
+// link can leave it. Unlike an [os.Root] it holds nothing open, so it needs no closing.
+func Folder(dir string) fs.FS {
+	if absolute, err := filepath.Abs(dir); err == nil { // so that a later change of directory does not move it
+		dir = absolute
+	}
+	return folder(dir)
+}
+
 type folder string
 
 func (dir folder) Open(name string) (fs.File, error) {

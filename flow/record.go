@@ -1,6 +1,7 @@
 package flow
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -131,7 +132,7 @@ func (r *Record) Node(name string) *NodeRecord {
 
 // MarshalJSON implements [json.Marshaler].
 func (r Record) MarshalJSON() ([]byte, error) {
-	return json.Marshal(struct {
+	return marshal(struct {
 		Status Status          `json:"status"`
 		Result json.RawMessage `json:"result"`
 		Error  *Error          `json:"error"`
@@ -160,7 +161,7 @@ func (nodes NodeRecords) MarshalJSON() ([]byte, error) {
 		if !n.StartedAt.IsZero() {
 			fields.DurationMS = new(float64(n.Duration.Microseconds()) / 1000)
 		}
-		text, err := json.Marshal(fields)
+		text, err := marshal(fields)
 		if err != nil {
 			return nil, fmt.Errorf("node %q: %w", n.Name, err)
 		}
@@ -170,4 +171,13 @@ func (nodes NodeRecords) MarshalJSON() ([]byte, error) {
 		out = append(append(value.Append(out, n.Name), ':'), text...)
 	}
 	return append(out, '}'), nil
+}
+
+// marshal leaves it to the caller's encoder whether to escape <, > and &.
+func marshal(v any) ([]byte, error) {
+	var out bytes.Buffer
+	encoder := json.NewEncoder(&out)
+	encoder.SetEscapeHTML(false)
+	err := encoder.Encode(v)
+	return bytes.TrimSpace(out.Bytes()), err
 }

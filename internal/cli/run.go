@@ -1,0 +1,199 @@
+package cli
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/spf13/cobra"
+
+	"github.com/pollen-flow/pollen/flow"
+	"github.com/pollen-flow/pollen/internal/document"
+	"github.com/pollen-flow/pollen/value"
+)
+
+var _ = register(runCommand)
+
+type runJob struct {
+	pairs, constants   []string
+	params             string
+	allowWrite, asJSON bool
+}
+
+func runCommand() *cobra.Command {
+	var job runJob
+	cmd := &cobra.Command{
+		Use:   "run FLOW [NODE]",
+		Short: "Run a flow and print its result",
+		Long: "Compute NODE, or the flow's default target, and print its result as JSON. FLOW is a file, or - for standard input.\n" +
+			"#{secret.NAME} is read from POLLEN_SECRET_NAME. What scripts print goes to standard error.",
+		Example: `  pollen run examples/pricing/quote.yaml -p kg=12 -p country=NO
+  pollen run flow.yaml total --params @order.json --const shop=localhost:8081 --json`,
+		Args: cobra.RangeArgs(1, 2),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			return job.run(cmd, args[0], strings.Join(args[1:], ""))
+		},
+	}
+	cmd.Flags().StringArrayVarP(&job.pairs, "param", "p", nil, "set a parameter, as NAME=VALUE; it is converted to the declared type")
+	cmd.Flags().StringVar(&job.params, "params", "", "set parameters from a JSON object, @FILE or -")
+	cmd.Flags().StringArrayVar(&job.constants, "const", nil, "replace a constant, as NAME=VALUE")
+	cmd.Flags().BoolVar(&job.allowWrite, "allow-write", false, "let scripts write files in the flow's folder")
+	cmd.Flags().BoolVar(&job.asJSON, "json", false, "print the run record, also on failure")
+	return cmd
+}
+
+func (j *runJob) run(cmd *cobra.Command, path, target string) error {
+	if path == "-" && evalPath(j.params) == "-" {
+		return errors.New("the flow and --params cannot both come from standard input")
+	}
+	f, err := j.load(cmd, path)
+	if err != nil {
+		return err
+	}
+	options := flow.Options{Target: target, Secret: secretFromEnvironment, Observer: printTo(cmd)}
+	if j.allowWrite {
+		if options.Writable, err = os.OpenRoot(filepath.Dir(path)); err != nil {
+			return err
+		}
+		defer options.Writable.Close()
+	}
+	params, err := j.readParams(cmd, f)
+	if refusal, ok := errors.AsType[*flow.Error](err); ok {
+		return j.report(cmd, &flow.Record{Status: flow.StatusFailed, Error: refusal})
+	} else if err != nil {
+		return err
+	}
+	ctx, stop := interruptible(cmd)
+	defer stop()
+	return j.report(cmd, f.Record(ctx, params, options))
+}
+
+func (j *runJob) load(cmd *cobra.Command, path string) (*flow.Flow, error) {
+	load, err := flowLoader(cmd, path)
+	if err != nil {
+		return nil, err
+	}
+	f, err := load(nil)
+	if err == nil && len(j.constants) > 0 {
+		var constants *value.Object
+		if constants, err = parseConstants(j.constants, f.Constants()); err == nil {
+			f, err = load(constants)
+		}
+	}
+	if err != nil {
+		return nil, err
+	}
+	for _, warning := range f.Warnings() {
+		fmt.Fprintln(cmd.ErrOrStderr(), "warning:", warning)
+	}
+	return f, nil
+}
+
+// flowLoader returns a function that loads the flow or workflow in a file, or on standard input.
+func flowLoader(cmd *cobra.Command, path string) (func(constants *value.Object) (*flow.Flow, error), error) {
+	source, err := readInput(cmd, path, document.MaxBytes)
+	if err != nil {
+		return nil, err
+	}
+	label := path
+	if path == "-" {
+		label = "stdin"
+	}
+	return func(constants *value.Object) (*flow.Flow, error) {
+		return flow.Load(label, source, flow.Config{
+			Files:     flow.Folder(filepath.Dir(path)),
+			Constants: constants,
+			HostKeys:  []string{"pool", "schedule", "notify", "events", "max_retry_count", "retry_interval"},
+		})
+	}, nil
+}
+
+// parseConstants reads each value as JSON if it is that, unless the flow's own value is text.
+func parseConstants(pairs []string, declared *value.Object) (*value.Object, error) {
+	constants := value.NewObject(len(pairs))
+	for _, pair := range pairs {
+		name, text, ok := strings.Cut(pair, "=")
+		if !ok {
+			return nil, fmt.Errorf("--const %s: expected NAME=VALUE", pair)
+		}
+		own, _ := declared.Get(name)
+		v, err := value.Parse([]byte(text))
+		if _, isText := own.(string); isText || err != nil {
+			v = text
+		}
+		constants.Set(name, v)
+	}
+	return constants, nil
+}
+
+func (j *runJob) readParams(cmd *cobra.Command, f *flow.Flow) (*value.Object, error) {
+	params, err := evalOptions{params: j.params}.variables(cmd)
+	if err != nil {
+		return nil, fmt.Errorf("--params: %w", err)
+	}
+	for _, pair := range j.pairs {
+		name, text, ok := strings.Cut(pair, "=")
+		if !ok {
+			return nil, fmt.Errorf("-p %s: expected NAME=VALUE", pair)
+		}
+		v, err := f.ParseParam(name, text)
+		if err != nil {
+			return nil, err
+		}
+		params.Set(name, v)
+	}
+	return params, nil
+}
+
+func (j *runJob) report(cmd *cobra.Command, record *flow.Record) (err error) {
+	if j.asJSON {
+		encoder := json.NewEncoder(cmd.OutOrStdout())
+		encoder.SetEscapeHTML(false)
+		err = encoder.Encode(record)
+	} else if record.Error == nil {
+		_, err = fmt.Fprintf(cmd.OutOrStdout(), "%s\n", value.Marshal(record.Result))
+	}
+	if err != nil || record.Error == nil {
+		return err
+	}
+	failure := fmt.Errorf("%s error: %w", record.Error.Code, record.Error)
+	anyStarted := slices.ContainsFunc(record.Nodes, func(n flow.NodeRecord) bool { return !n.StartedAt.IsZero() })
+	if !anyStarted && record.Error.Code == flow.CodeParams {
+		return failure // the run was asked for wrongly
+	}
+	return workFailed{failure}
+}
+
+// printTo shows what scripts print, and each retry, as diagnostics.
+func printTo(cmd *cobra.Command) flow.Observer {
+	var mu sync.Mutex
+	return func(event flow.Event) {
+		line := event.Text
+		switch event.Kind {
+		case flow.NodePrinted:
+		case flow.NodeRetrying:
+			line = fmt.Sprintf("attempt %d failed, retrying: %s", event.Attempt, event.Error.Message)
+		default:
+			return
+		}
+		mu.Lock()
+		defer mu.Unlock()
+		fmt.Fprintf(cmd.ErrOrStderr(), "%s: %s\n", event.Step, line)
+	}
+}
+
+func secretFromEnvironment(_ context.Context, name string) (string, error) {
+	conventional := "POLLEN_SECRET_" + strings.ToUpper(strings.NewReplacer("-", "_", ".", "_").Replace(name))
+	for _, variable := range []string{"POLLEN_SECRET_" + name, conventional} {
+		if secret, ok := os.LookupEnv(variable); ok {
+			return secret, nil
+		}
+	}
+	return "", fmt.Errorf("set %s in the environment", conventional)
+}
