@@ -1,0 +1,83 @@
+package store
+
+import "time"
+
+// An AuditRecord is one decision about a match, or one act of a client.
+type AuditRecord struct {
+	Seq       int64     `json:"id"`
+	Time      time.Time `json:"time"`
+	Kind      string    `json:"kind" doc:"match, request, run, failure, or the kind of definition that changed"`
+	Outcome   string    `json:"outcome"`
+	Owner     string    `json:"owner" doc:"For whom it was done"`
+	Rule      string    `json:"rule,omitempty"`
+	MessageID string    `json:"message_id,omitempty"`
+	AuditDetail
+}
+
+// AuditDetail is the part of an [AuditRecord] that cannot be searched.
+type AuditDetail struct {
+	Actor    string `json:"actor" doc:"Who did it"`
+	Referrer string `json:"referrer,omitempty" doc:"Where the actor said it came from"`
+	Name     string `json:"name,omitempty" doc:"What was changed or requested"`
+	Version  int64  `json:"version,omitempty,omitzero" doc:"Of the rule or other definition"`
+	Topic    string `json:"topic,omitempty"`
+	Workflow string `json:"workflow,omitempty"`
+	RunID    string `json:"run_id,omitempty"`
+	RunOwner string `json:"run_owner,omitempty" doc:"If the run is another client's"`
+	Reason   string `json:"reason,omitempty"`
+}
+
+// An AuditFilter selects records. Empty fields select all.
+type AuditFilter struct{ Owner, Rule, MessageID, Outcome, Kind string }
+
+// Audit adds records at the transaction's time.
+func (tx *Tx) Audit(records ...*AuditRecord) error {
+	return execEach(tx, records,
+		`INSERT INTO audit (owner, time, kind, outcome, rule, message_hash, message_id, detail) VALUES ($1, $2, $3, $4, $5, $6, $7, $8)`,
+		func(a *AuditRecord) []any {
+			return []any{a.Owner, tx.Now, a.Kind, a.Outcome, a.Rule, KeyOf(a.Owner, a.MessageID).number(), []byte(a.MessageID), asJSON{&a.AuditDetail}}
+		})
+}
+
+// AuditTrail lists records, newest first.
+func (r Reader) AuditTrail(f AuditFilter, page Page) ([]*AuditRecord, error) {
+	query, args := f.query(page)
+	return rows(r, (*AuditRecord).fields, query, args...)
+}
+
+const selectAudit = `SELECT seq, time, kind, outcome, owner, rule, message_id, detail FROM audit`
+
+func (a *AuditRecord) fields() []any {
+	return []any{&a.Seq, &a.Time, &a.Kind, &a.Outcome, &a.Owner, &a.Rule, asText{&a.MessageID}, asJSON{&a.AuditDetail}}
+}
+
+func (f AuditFilter) query(page Page) (string, []any) {
+	var where conditions
+	indexed := f.MessageID != ""
+	if indexed {
+		where.add("message_hash = ?", KeyOf(f.Owner, f.MessageID).number())
+		where.add("message_id = ?", []byte(f.MessageID))
+		where.add("owner || '' = ?", f.Owner)
+	} else {
+		where.add("owner = ?", f.Owner)
+	}
+	// The usual kind and outcome are in no index; nearly every record has them.
+	unusable := true
+	if f.Kind == "match" {
+		where.filter("kind", f.Kind, "", &unusable)
+	} else {
+		where.filter("kind", f.Kind, " AND kind <> 'match'", &indexed)
+	}
+	if f.Outcome == "triggered" {
+		where.filter("outcome", f.Outcome, "", &unusable)
+	} else {
+		where.filter("outcome", f.Outcome, " AND outcome <> 'triggered'", &indexed)
+	}
+	where.filter("rule", f.Rule, "", &indexed)
+	return selectAudit + where.newestFirst(page), where.args
+}
+
+// MatchesAfter lists, oldest first, everyone's decisions that follow the record seq.
+func (r Reader) MatchesAfter(seq int64, limit int) ([]*AuditRecord, error) {
+	return rows(r, (*AuditRecord).fields, selectAudit+` WHERE seq > $1 AND kind = 'match' ORDER BY seq LIMIT $2`, seq, limit)
+}

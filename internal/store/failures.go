@@ -1,0 +1,83 @@
+package store
+
+import "time"
+
+// A Failure is work that went finally wrong and waits for a person.
+type Failure struct {
+	Seq   int64
+	Owner string
+	Time  time.Time
+	Run   int64 // if a run failed
+	FailureDetail
+	Data []byte // the event, or the record that could not be decoded
+}
+
+// FailureDetail says what failed and why.
+type FailureDetail struct {
+	Kind      string `json:"kind" enum:"run,match,record,wait,notice"`
+	Code      string `json:"code"`
+	Message   string `json:"message"`
+	Workflow  string `json:"workflow,omitempty"`
+	RunID     string `json:"run_id,omitempty"`
+	Node      string `json:"node,omitempty"`
+	Rule      string `json:"rule,omitempty"`
+	Topic     string `json:"topic,omitempty"`
+	MessageID string `json:"message_id,omitempty"`
+	// Resume is what a redrive needs beside Data. Only the package that wrote it reads it.
+	Resume []byte `json:"resume,omitempty" hidden:"true"`
+}
+
+const selectFailures = `SELECT seq, owner, time, COALESCE(run, 0), detail, data FROM failures`
+
+func (f *Failure) fields() []any {
+	return []any{&f.Seq, &f.Owner, &f.Time, &f.Run, asJSON{&f.FailureDetail}, &f.Data}
+}
+
+// AddFailures stores failures and fills in their Seq.
+func (tx *Tx) AddFailures(failures []*Failure) error {
+	_, err := each(tx, failures, `INSERT INTO failures (owner, time, run, detail, data) VALUES ($1, $2, $3, $4, $5) RETURNING seq`,
+		func(f *Failure) call {
+			var run any
+			if f.Run != 0 {
+				run = f.Run
+			}
+			return call{[]any{f.Owner, tx.Now, run, asJSON{&f.FailureDetail}, f.Data}, []any{&f.Seq}}
+		})
+	return err
+}
+
+// Failure returns one failure, or nil.
+func (r Reader) Failure(owner string, seq int64) (*Failure, error) {
+	return first(r, (*Failure).fields, selectFailures+` WHERE seq = $1 AND owner = $2`, seq, owner)
+}
+
+// Failures lists an owner's failures, newest first.
+func (r Reader) Failures(owner string, page Page) ([]*Failure, error) {
+	var where conditions
+	where.add("owner = ?", owner)
+	return rows(r, (*Failure).fields, selectFailures+where.newestFirst(page), where.args...)
+}
+
+// DropFailure forgets a failure, and reports whether it was still there.
+func (tx *Tx) DropFailure(seq int64) (bool, error) {
+	dropped, err := tx.exec(`DELETE FROM failures WHERE seq = $1`, seq)
+	return dropped > 0, err
+}
+
+// DropFailuresOf forgets the failures of runs.
+func (tx *Tx) DropFailuresOf(runs ...int64) error {
+	return execEach(tx, runs, `DELETE FROM failures WHERE run = $1`, func(run int64) []any { return []any{run} })
+}
+
+// Alarms lists the thresholds that are crossed.
+func (r Reader) Alarms() ([]string, error) { return column[string](r, `SELECT name FROM alarms`) }
+
+// SetAlarm raises or clears an alarm, and reports whether that changed it.
+func (tx *Tx) SetAlarm(name string, raised bool) (bool, error) {
+	query := `DELETE FROM alarms WHERE name = $1`
+	if raised {
+		query = `INSERT INTO alarms VALUES ($1) ON CONFLICT DO NOTHING`
+	}
+	changed, err := tx.exec(query, name)
+	return changed > 0, err
+}

@@ -1,0 +1,161 @@
+-- Times are microseconds since the Unix epoch. Users' data is stored as bytes.
+
+-- +goose Up
+CREATE TABLE catalog (revision BIGINT NOT NULL);
+INSERT INTO catalog VALUES (0);
+
+-- Every version of every definition. A deletion is a version too.
+CREATE TABLE definitions (
+    revision      BIGINT PRIMARY KEY,
+    kind          TEXT NOT NULL,
+    owner         TEXT NOT NULL,
+    name          TEXT NOT NULL,
+    version       BIGINT NOT NULL,
+    source        BYTEA,
+    files         BYTEA,
+    origin        TEXT NOT NULL,
+    deleted       BOOLEAN NOT NULL,
+    created_at    BIGINT NOT NULL,
+    updated_at    BIGINT NOT NULL,
+    superseded_at BIGINT
+);
+CREATE INDEX definitions_by_name ON definitions (kind, owner, name, revision);
+CREATE INDEX definitions_superseded ON definitions (superseded_at) WHERE superseded_at IS NOT NULL;
+
+CREATE TABLE log_heads (
+    topic    TEXT PRIMARY KEY,
+    head     BIGINT NOT NULL, -- the offset that the next record gets
+    consumed BIGINT NOT NULL  -- records before this offset are decided
+);
+
+CREATE TABLE log_segments (
+    topic        TEXT NOT NULL,
+    first_offset BIGINT NOT NULL,
+    end_offset   BIGINT NOT NULL,
+    time         BIGINT NOT NULL,
+    records      BYTEA NOT NULL
+);
+CREATE UNIQUE INDEX log_segments_by_offset ON log_segments (topic, end_offset, time);
+
+CREATE TABLE seen (key BYTEA PRIMARY KEY, expires_at BIGINT NOT NULL);
+CREATE INDEX seen_by_expiry ON seen (expires_at);
+
+CREATE TABLE chains (root TEXT PRIMARY KEY, actions BIGINT NOT NULL, updated_at BIGINT NOT NULL);
+CREATE INDEX chains_by_age ON chains (updated_at);
+
+CREATE TABLE windows (
+    owner     TEXT NOT NULL,
+    rule      TEXT NOT NULL,
+    key       BYTEA NOT NULL,
+    topic     TEXT NOT NULL,
+    closes_at BIGINT NOT NULL,
+    closed    BOOLEAN NOT NULL,
+    held      BYTEA, -- the event to act on when it closes
+    PRIMARY KEY (owner, rule, key)
+);
+CREATE INDEX windows_holding ON windows (closes_at, topic) WHERE held IS NOT NULL;
+CREATE INDEX windows_empty ON windows (closes_at, topic) WHERE held IS NULL;
+
+CREATE TABLE audit (
+    seq          BIGINT GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+    owner        TEXT NOT NULL,
+    time         BIGINT NOT NULL,
+    kind         TEXT NOT NULL,
+    outcome      TEXT NOT NULL,
+    rule         TEXT NOT NULL,
+    message_hash BIGINT NOT NULL,
+    message_id   BYTEA,
+    detail       BYTEA NOT NULL
+);
+CREATE INDEX audit_by_owner ON audit (owner, seq);
+CREATE INDEX audit_by_rule ON audit (owner, rule, seq);
+CREATE INDEX audit_by_message ON audit (message_hash, seq);
+CREATE INDEX audit_by_outcome ON audit (owner, outcome, seq) WHERE outcome <> 'triggered';
+CREATE INDEX audit_by_kind ON audit (owner, kind, seq) WHERE kind <> 'match';
+
+CREATE TABLE runs (
+    seq           BIGINT GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+    owner         TEXT NOT NULL,
+    id            TEXT NOT NULL,
+    workflow      TEXT NOT NULL,
+    revision      BIGINT NOT NULL,
+    pool          TEXT NOT NULL,
+    rule          TEXT NOT NULL,
+    created_at    BIGINT NOT NULL,
+    status        TEXT NOT NULL,
+    epoch         BIGINT NOT NULL DEFAULT 0,
+    retry_count   BIGINT NOT NULL DEFAULT 0,
+    interruptions BIGINT NOT NULL DEFAULT 0,
+    sequence      BIGINT NOT NULL DEFAULT 0,
+    canceling     BOOLEAN NOT NULL DEFAULT FALSE,
+    poked         BOOLEAN NOT NULL DEFAULT FALSE,
+    queued_at     BIGINT NOT NULL,
+    started_at    BIGINT,
+    finished_at   BIGINT,
+    wake_at       BIGINT,
+    deadline      BIGINT,
+    request       BYTEA NOT NULL,
+    params        BYTEA NOT NULL,
+    record        BYTEA,
+    event         BYTEA
+);
+CREATE UNIQUE INDEX runs_by_id ON runs (owner, id);
+CREATE INDEX runs_by_owner ON runs (owner, seq);
+CREATE INDEX runs_by_workflow ON runs (owner, workflow, seq);
+CREATE INDEX runs_by_rule ON runs (owner, rule, seq) WHERE rule <> '';
+CREATE INDEX runs_by_status ON runs (owner, status, seq) WHERE status <> 'succeeded';
+CREATE INDEX runs_queued ON runs (pool, seq) WHERE status = 'queued';
+CREATE INDEX runs_running ON runs (pool) WHERE status = 'running';
+CREATE INDEX runs_canceling ON runs (seq) WHERE canceling;
+CREATE INDEX runs_asleep ON runs (wake_at) WHERE wake_at IS NOT NULL;
+CREATE INDEX runs_finished ON runs (finished_at) WHERE finished_at IS NOT NULL;
+
+-- What a run must not compute again.
+CREATE TABLE steps (run BIGINT NOT NULL, key BYTEA NOT NULL, value BYTEA NOT NULL, PRIMARY KEY (run, key));
+
+CREATE TABLE waits (
+    run      BIGINT NOT NULL,
+    step     BYTEA NOT NULL,
+    key      BYTEA NOT NULL,
+    deadline BIGINT,
+    PRIMARY KEY (run, step)
+);
+CREATE INDEX waits_by_key ON waits (key);
+
+-- Events that some wait node may ask for, now or later.
+CREATE TABLE arrivals (
+    key        BYTEA NOT NULL,
+    message    BYTEA NOT NULL,
+    time       BIGINT NOT NULL,
+    position   BIGINT NOT NULL,
+    expires_at BIGINT NOT NULL,
+    event      BYTEA NOT NULL,
+    PRIMARY KEY (key, message)
+);
+CREATE INDEX arrivals_by_time ON arrivals (key, time, position);
+CREATE INDEX arrivals_by_expiry ON arrivals (expires_at);
+
+CREATE TABLE failures (
+    seq    BIGINT GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+    owner  TEXT NOT NULL,
+    time   BIGINT NOT NULL,
+    run    BIGINT,
+    detail BYTEA NOT NULL,
+    data   BYTEA
+);
+CREATE INDEX failures_by_owner ON failures (owner, seq);
+CREATE INDEX failures_by_run ON failures (run) WHERE run IS NOT NULL;
+
+CREATE TABLE schedules (
+    owner    TEXT NOT NULL,
+    workflow TEXT NOT NULL,
+    spec     TEXT NOT NULL,
+    next_at  BIGINT NOT NULL,
+    PRIMARY KEY (owner, workflow)
+);
+CREATE INDEX schedules_by_time ON schedules (next_at);
+
+-- Thresholds that are crossed now, so that each crossing is announced once.
+CREATE TABLE alarms (name TEXT PRIMARY KEY);
+
+CREATE TABLE instances (id TEXT PRIMARY KEY, seen_at TIMESTAMPTZ NOT NULL);

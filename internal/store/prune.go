@@ -1,0 +1,108 @@
+package store
+
+import (
+	"context"
+	"time"
+)
+
+// Retention says what may be deleted.
+type Retention struct {
+	// Runs that finished before this go, with audit records and failures as old.
+	Runs time.Time
+	// Events gives the time before which a topic's decided events go.
+	Events func(topic string) time.Time
+}
+
+// pruneRows bounds one transaction, so that pruning never holds up other writes for long.
+const pruneRows = 1000
+
+// Prune deletes what has outlived its retention. Live runs and undecided events stay.
+func (s *Store) Prune(ctx context.Context, now time.Time, keep Retention) error {
+	type deletion struct {
+		query string
+		args  []any
+	}
+	// The oldest rows of these tables come first, so they need no index by time.
+	oldest := func(table, condition string) string {
+		return `DELETE FROM ` + table + ` WHERE seq IN (SELECT seq FROM (SELECT * FROM ` + table + condition +
+			` ORDER BY seq LIMIT $1) AS oldest WHERE time < $2)`
+	}
+	deletions := []deletion{
+		{oldest("audit", ""), []any{keep.Runs}},
+		{oldest("failures", " WHERE run IS NULL"), []any{keep.Runs}},
+		{`DELETE FROM seen WHERE key IN (SELECT key FROM seen WHERE expires_at < $2 LIMIT $1)`, []any{now}},
+		{`DELETE FROM arrivals WHERE (key, message) IN (SELECT key, message FROM arrivals WHERE expires_at < $2 LIMIT $1)`, []any{now}},
+		{`DELETE FROM chains WHERE root IN (SELECT root FROM chains WHERE updated_at < $2 LIMIT $1)`, []any{keep.Runs}},
+		{`DELETE FROM river_job WHERE id IN (SELECT id FROM river_job WHERE state IN ('completed', 'cancelled', 'discarded') LIMIT $1)`, nil},
+	}
+	heads, err := s.Read(ctx).Heads()
+	if err != nil {
+		return err
+	}
+	for _, head := range heads {
+		deletions = append(deletions, deletion{`DELETE FROM log_segments WHERE topic = $2 AND end_offset IN (
+			SELECT end_offset FROM (SELECT end_offset, time FROM log_segments WHERE topic = $2 AND end_offset <= $3 ORDER BY end_offset LIMIT $1) AS oldest
+			WHERE time < $4)`, []any{head.Topic, head.Consumed, keep.Events(head.Topic)}})
+	}
+	for _, d := range deletions {
+		err := s.untilDone(ctx, func(tx *Tx) (int64, error) { return tx.exec(d.query, append([]any{pruneRows}, d.args...)...) })
+		if err != nil {
+			return err
+		}
+	}
+	return s.untilDone(ctx, func(tx *Tx) (int64, error) { return tx.pruneRuns(keep.Runs) })
+}
+
+// TopicsWithWindowsBefore lists the topics for which PruneWindows may have work.
+func (r Reader) TopicsWithWindowsBefore(t time.Time) ([]string, error) {
+	return column[string](r, `SELECT DISTINCT topic FROM (SELECT topic FROM windows WHERE held IS NULL AND closes_at < $1 ORDER BY closes_at LIMIT $2) AS oldest`, t, pruneRows)
+}
+
+// PruneWindows deletes a topic's windows that closed before a time and hold no event.
+func (s *Store) PruneWindows(ctx context.Context, topic string, before time.Time) error {
+	return s.untilDone(ctx, func(tx *Tx) (int64, error) {
+		return tx.exec(`DELETE FROM windows WHERE held IS NULL AND closes_at < $2 AND (owner, rule, key) IN (
+			SELECT owner, rule, key FROM windows WHERE held IS NULL AND topic = $1 AND closes_at < $2 LIMIT $3)`, topic, before, pruneRows)
+	})
+}
+
+// PruneDefinitions deletes the versions that were replaced before a time and that no run is on.
+func (s *Store) PruneDefinitions(ctx context.Context, before time.Time) error {
+	return s.untilDone(ctx, func(tx *Tx) (int64, error) {
+		return tx.exec(`DELETE FROM definitions WHERE revision IN (
+			SELECT revision FROM definitions AS d WHERE superseded_at < $1 AND (kind <> 'workflow' OR NOT EXISTS (
+				SELECT 1 FROM runs WHERE owner = d.owner AND workflow = d.name AND revision = d.revision)) LIMIT $2)`, before, pruneRows)
+	})
+}
+
+func (s *Store) untilDone(ctx context.Context, deleteSome func(*Tx) (int64, error)) error {
+	for deleted := int64(pruneRows); deleted == pruneRows; {
+		err := s.Write(ctx, func(tx *Tx) (err error) {
+			deleted, err = deleteSome(tx)
+			return err
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (tx *Tx) pruneRuns(before time.Time) (int64, error) {
+	deleted, err := rows(tx.Reader, func(s *RunState) []any { return []any{&s.Seq, &s.Status} }, `
+		DELETE FROM runs WHERE seq IN (SELECT seq FROM runs WHERE finished_at < $1 LIMIT $2`+tx.database.forUpdate(true)+`)
+		RETURNING seq, status`, before, pruneRows)
+	if err != nil {
+		return 0, err
+	}
+	var resumable []int64 // a run that succeeded has left nothing else behind
+	for _, run := range deleted {
+		if run.Status != Succeeded {
+			resumable = append(resumable, run.Seq)
+		}
+	}
+	if err := tx.DropSteps(resumable); err != nil {
+		return 0, err
+	}
+	return int64(len(deleted)), tx.DropFailuresOf(resumable...)
+}

@@ -1,0 +1,235 @@
+package store
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+)
+
+// A Reader runs queries.
+type Reader struct {
+	ctx      context.Context
+	database database
+	db       interface {
+		ExecContext(context.Context, string, ...any) (sql.Result, error)
+		QueryContext(context.Context, string, ...any) (*sql.Rows, error)
+		QueryRowContext(context.Context, string, ...any) *sql.Row
+	}
+}
+
+// exec returns the number of rows changed.
+func (r Reader) exec(query string, args ...any) (int64, error) {
+	result, err := r.db.ExecContext(r.ctx, query, encode(args)...)
+	if err != nil {
+		return 0, err
+	}
+	return result.RowsAffected()
+}
+
+// row scans the first row into dest, and reports whether there was one.
+func (r Reader) row(query string, args []any, dest ...any) (bool, error) {
+	err := r.db.QueryRowContext(r.ctx, query, encode(args)...).Scan(decode(dest)...)
+	if errors.Is(err, sql.ErrNoRows) {
+		return false, nil
+	}
+	return err == nil, err
+}
+
+// rows scans each row into the fields of a new T.
+func rows[T any](r Reader, fields func(*T) []any, query string, args ...any) ([]*T, error) {
+	result, err := r.db.QueryContext(r.ctx, query, encode(args)...)
+	if err != nil {
+		return nil, err
+	}
+	defer result.Close()
+	var all []*T
+	for result.Next() {
+		item := new(T)
+		if err := result.Scan(decode(fields(item))...); err != nil {
+			return nil, err
+		}
+		all = append(all, item)
+	}
+	return all, result.Err()
+}
+
+// column returns the only column of each row.
+func column[T any](r Reader, query string, args ...any) ([]T, error) {
+	found, err := rows(r, func(v *T) []any { return []any{v} }, query, args...)
+	values := make([]T, len(found))
+	for i, v := range found {
+		values[i] = *v
+	}
+	return values, err
+}
+
+// first is rows for a query that gives at most one. It returns nil for none.
+func first[T any](r Reader, fields func(*T) []any, query string, args ...any) (*T, error) {
+	item := new(T)
+	if found, err := r.row(query, args, fields(item)...); !found {
+		return nil, err
+	}
+	return item, nil
+}
+
+// A call is one use of a statement: its arguments and, if it returns a row, where that goes.
+type call struct{ args, dest []any }
+
+// each runs query once for each item, in one round trip. It reports for each
+// whether a row was changed or returned.
+func each[T any](tx *Tx, items []T, query string, use func(T) call) ([]bool, error) {
+	if len(items) == 0 {
+		return nil, nil
+	}
+	calls := make([]call, len(items))
+	for i, item := range items {
+		calls[i] = use(item)
+	}
+	return tx.database.pipeline(tx, query, calls)
+}
+
+// execEach is each for a statement whose effect need not be known.
+func execEach[T any](tx *Tx, items []T, query string, args func(T) []any) error {
+	_, err := each(tx, items, query, func(item T) call { return call{args: args(item)} })
+	return err
+}
+
+// placeholders returns "$1, $2, …" and its arguments for an IN list that is not empty.
+// The list is padded to a power of two, so that few statements need preparing.
+func placeholders(numbers []int64) (string, []any) {
+	var list []string
+	var args []any
+	for i := 0; i < len(numbers) || i&(i-1) != 0; i++ {
+		list = append(list, "$"+strconv.Itoa(i+1))
+		args = append(args, numbers[min(i, len(numbers)-1)])
+	}
+	return strings.Join(list, ", "), args
+}
+
+// A Page selects part of a list that runs from newest to oldest.
+type Page struct {
+	Before int64 // the Seq of the last item already seen, or 0
+	Limit  int
+}
+
+// conditions builds a WHERE clause.
+type conditions struct {
+	terms []string
+	args  []any
+}
+
+// add appends a term in which ? stands for arg.
+func (c *conditions) add(term string, arg any) {
+	c.args = append(c.args, arg)
+	c.terms = append(c.terms, strings.Replace(term, "?", "$"+strconv.Itoa(len(c.args)), 1))
+}
+
+// filter adds `column = text` unless text is empty. Only the first filter that is
+// given may use its index: SQLite keeps no statistics here and could pick a worse one.
+// partial is the condition of that column's index, if it has one.
+func (c *conditions) filter(column, text, partial string, indexed *bool) {
+	switch {
+	case text == "":
+	case *indexed:
+		c.add(column+" || '' = ?", text)
+	default:
+		c.add(column+" = ?"+partial, text)
+		*indexed = true
+	}
+}
+
+func (c *conditions) newestFirst(page Page) string {
+	if page.Before > 0 {
+		c.add("seq < ?", page.Before)
+	}
+	c.args = append(c.args, page.Limit)
+	return " WHERE " + strings.Join(c.terms, " AND ") + " ORDER BY seq DESC LIMIT $" + strconv.Itoa(len(c.args))
+}
+
+// encode turns arguments into what is stored, in place.
+func encode(args []any) []any {
+	for i, arg := range args {
+		switch arg := arg.(type) {
+		case time.Time:
+			if args[i] = nil; !arg.IsZero() {
+				args[i] = arg.UnixMicro()
+			}
+		case Key:
+			args[i] = arg[:]
+		case Status:
+			args[i] = string(arg)
+		case int:
+			args[i] = int64(arg)
+		case []byte:
+			if arg == nil {
+				args[i] = nil
+			}
+		case asJSON:
+			args[i], _ = json.Marshal(arg.of, jsonOptions) // our own structs always encode
+		}
+	}
+	return args
+}
+
+// decode is the reverse of encode, for scan targets.
+func decode(dest []any) []any {
+	for i, d := range dest {
+		switch d := d.(type) {
+		case *time.Time:
+			dest[i] = (*storedTime)(d)
+		case *Key:
+			dest[i] = (*storedKey)(d)
+		case *Status:
+			dest[i] = (*string)(d)
+		}
+	}
+	return dest
+}
+
+type storedTime time.Time
+
+func (t *storedTime) Scan(src any) error {
+	*t = storedTime{}
+	if micros, ok := src.(int64); ok {
+		*t = storedTime(time.UnixMicro(micros).UTC())
+	}
+	return nil
+}
+
+type storedKey Key
+
+func (k *storedKey) Scan(src any) error {
+	stored, _ := src.([]byte)
+	if copy(k[:], stored) != len(k) {
+		return fmt.Errorf("a stored key has %d bytes", len(stored))
+	}
+	return nil
+}
+
+// asText scans bytes, or NULL, into a string.
+type asText struct{ of *string }
+
+func (t asText) Scan(src any) error {
+	stored, _ := src.([]byte)
+	*t.of = string(stored)
+	return nil
+}
+
+// asJSON stores a struct as JSON, and scans it back through a pointer.
+type asJSON struct{ of any }
+
+var jsonOptions = json.JoinOptions(jsontext.AllowInvalidUTF8(true), json.Deterministic(true))
+
+func (j asJSON) Scan(src any) error {
+	if stored, _ := src.([]byte); len(stored) > 0 {
+		return json.Unmarshal(stored, j.of, jsonOptions)
+	}
+	return nil
+}

@@ -1,0 +1,249 @@
+package store
+
+import (
+	"cmp"
+	"slices"
+	"time"
+)
+
+// Status is where a run stands.
+type Status string
+
+// The statuses of a run.
+const (
+	Queued    Status = "queued"
+	Running   Status = "running"
+	Waiting   Status = "waiting"
+	Retrying  Status = "retrying"
+	Succeeded Status = "succeeded"
+	Failed    Status = "failed"
+	Canceled  Status = "canceled"
+)
+
+// Statuses lists them all.
+var Statuses = []Status{Queued, Running, Waiting, Retrying, Succeeded, Failed, Canceled}
+
+// Finished reports whether a run with this status will do no more.
+func (s Status) Finished() bool { return s == Succeeded || s == Failed || s == Canceled }
+
+// A Run is one durable execution of a workflow.
+type Run struct {
+	RunState
+	Owner, ID, Workflow string
+	Revision            int64 // of the workflow
+	CreatedAt           time.Time
+	Request             Request
+	Params              []byte
+	Event               []byte // that started it, if any
+}
+
+// A Request is what was asked of a run, and why.
+type Request struct {
+	Version       int64  `json:"version"` // of the workflow
+	Node          string `json:"node,omitzero"`
+	MaxRetryCount int    `json:"max_retry_count"`
+	RetryMillis   int64  `json:"retry_ms"`
+	Cause         Cause  `json:"cause"`
+	Root          string `json:"root,omitzero"` // the event at the head of its chain
+	Traceparent   string `json:"traceparent,omitzero"`
+}
+
+// A Cause is what started a run.
+type Cause struct {
+	Type      string    `json:"type" enum:"rule,api,schedule,airflow"`
+	Time      time.Time `json:"time" doc:"When the event arrived, the request came or the tick was due"`
+	Client    string    `json:"client,omitempty" doc:"The rule's owner, or who asked"`
+	Rule      string    `json:"rule,omitempty"`
+	Topic     string    `json:"topic,omitempty"`
+	MessageID string    `json:"message_id,omitempty"`
+	Depth     int       `json:"depth" doc:"How many runs led to this one"`
+}
+
+// RunState is the part of a run that changes.
+type RunState struct {
+	Seq    int64
+	Pool   string
+	Status Status
+	// Epoch rises whenever the run is handed to a job. Only that job may write for it.
+	Epoch         int64
+	RetryCount    int
+	Interruptions int   // crashes since it last came to rest
+	Sequence      int64 // lifecycle events so far
+	Canceling     bool  // it is running, and has been asked to stop
+	Poked         bool  // an event that it waits for came while it was running
+
+	QueuedAt, StartedAt, FinishedAt time.Time
+	WakeAt                          time.Time // when a waiting or retrying run is queued again
+	Deadline                        time.Time // the flow's own timeout, once it has parked
+
+	Record []byte // the latest attempt's; LockRuns leaves it nil, which SaveRuns takes as unchanged
+}
+
+const (
+	stateColumns = `seq, pool, status, epoch, retry_count, interruptions, sequence, canceling, poked, queued_at, started_at, finished_at, wake_at, deadline`
+	runColumns   = stateColumns + `, owner, id, workflow, revision, created_at, request, params, record`
+	selectRuns   = `SELECT ` + runColumns + `, event FROM runs`
+)
+
+func (s *RunState) stateFields() []any {
+	return []any{&s.Seq, &s.Pool, &s.Status, &s.Epoch, &s.RetryCount, &s.Interruptions, &s.Sequence, &s.Canceling, &s.Poked,
+		&s.QueuedAt, &s.StartedAt, &s.FinishedAt, &s.WakeAt, &s.Deadline}
+}
+
+func (r *Run) fields() []any {
+	return append(r.stateFields(), &r.Owner, &r.ID, &r.Workflow, &r.Revision, &r.CreatedAt, asJSON{&r.Request}, &r.Params, &r.Record, &r.Event)
+}
+
+// AddRuns queues runs and fills in their Seq. It reports for each whether its id was free.
+func (tx *Tx) AddRuns(runs []*Run) ([]bool, error) {
+	return each(tx, runs, `INSERT INTO runs (owner, id, workflow, revision, pool, rule, status, created_at, queued_at, request, params, event)
+		VALUES ($1, $2, $3, $4, $5, $6, 'queued', $7, $7, $8, $9, $10) ON CONFLICT DO NOTHING RETURNING seq`,
+		func(r *Run) call {
+			r.Status, r.CreatedAt, r.QueuedAt = Queued, tx.Now, tx.Now
+			return call{
+				[]any{r.Owner, r.ID, r.Workflow, r.Revision, r.Pool, r.Request.Cause.Rule, tx.Now, asJSON{&r.Request}, r.Params, r.Event},
+				[]any{&r.Seq},
+			}
+		})
+}
+
+// LockRuns returns the state of those of the runs that exist, and holds them until commit.
+func (tx *Tx) LockRuns(seqs ...int64) (map[int64]*RunState, error) {
+	states := make([]*RunState, 0, len(seqs))
+	for _, seq := range slices.Compact(slices.Sorted(slices.Values(seqs))) {
+		states = append(states, &RunState{Seq: seq})
+	}
+	found, err := each(tx, states, `SELECT `+stateColumns+` FROM runs WHERE seq = $1`+tx.database.forUpdate(false),
+		func(s *RunState) call { return call{[]any{s.Seq}, s.stateFields()} })
+	if err != nil {
+		return nil, err
+	}
+	bySeq := make(map[int64]*RunState, len(states))
+	for i, s := range states {
+		if found[i] {
+			bySeq[s.Seq] = s
+		}
+	}
+	return bySeq, nil
+}
+
+// SaveRuns stores the state of runs that are locked.
+func (tx *Tx) SaveRuns(states ...*RunState) error {
+	return execEach(tx, states, `UPDATE runs SET status = $2, epoch = $3, retry_count = $4, interruptions = $5, sequence = $6, canceling = $7,
+		poked = $8, queued_at = $9, started_at = $10, finished_at = $11, wake_at = $12, deadline = $13, record = COALESCE($14, record) WHERE seq = $1`,
+		func(s *RunState) []any {
+			return []any{s.Seq, s.Status, s.Epoch, s.RetryCount, s.Interruptions, s.Sequence, s.Canceling,
+				s.Poked, s.QueuedAt, s.StartedAt, s.FinishedAt, s.WakeAt, s.Deadline, s.Record}
+		})
+}
+
+// A Lease is the right to execute a run, for as long as its epoch stands.
+type Lease struct {
+	Seq   int64 `json:"run"`
+	Epoch int64 `json:"epoch"`
+}
+
+// Admit starts a pool's oldest queued runs while it has fewer than slots running.
+// The caller holds the pool's lock.
+func (tx *Tx) Admit(pool string, slots int) ([]Lease, error) {
+	var running int
+	if _, err := tx.row(`SELECT count(*) FROM runs WHERE status = 'running' AND pool = $1`, []any{pool}, &running); err != nil || running >= slots {
+		return nil, err
+	}
+	admitted, err := rows(tx.Reader, func(l *Lease) []any { return []any{&l.Seq, &l.Epoch} }, `
+		UPDATE runs SET status = 'running', epoch = epoch + 1, started_at = COALESCE(started_at, $3)
+		WHERE seq IN (SELECT seq FROM runs WHERE status = 'queued' AND pool = $1 ORDER BY seq LIMIT $2`+tx.database.forUpdate(true)+`)
+		RETURNING seq, epoch`, pool, slots-running, tx.Now)
+	leases := make([]Lease, len(admitted))
+	for i, lease := range admitted {
+		leases[i] = *lease
+	}
+	slices.SortFunc(leases, func(a, b Lease) int { return cmp.Compare(a.Seq, b.Seq) })
+	return leases, err
+}
+
+// Run returns a run by its id, or nil.
+func (r Reader) Run(owner, id string) (*Run, error) {
+	return first(r, (*Run).fields, selectRuns+` WHERE owner = $1 AND id = $2`, owner, id)
+}
+
+// RunsBySeq returns those of the runs that exist, oldest first.
+func (r Reader) RunsBySeq(seqs []int64) ([]*Run, error) {
+	list, args := placeholders(seqs)
+	return rows(r, (*Run).fields, selectRuns+` WHERE seq IN (`+list+`) ORDER BY seq`, args...)
+}
+
+// A RunFilter selects runs. Empty fields but Owner select all.
+type RunFilter struct {
+	Owner, Workflow, Rule string
+	Status                Status
+}
+
+// Runs lists runs, newest first and without their events.
+func (r Reader) Runs(f RunFilter, page Page) ([]*Run, error) {
+	query, args := f.query(page)
+	return rows(r, (*Run).fields, query, args...)
+}
+
+func (f RunFilter) query(page Page) (string, []any) {
+	var where conditions
+	where.add("owner = ?", f.Owner)
+	indexed, unusable := false, true
+	if f.Status == Succeeded { // in no index; nearly every run has it
+		where.filter("status", string(f.Status), "", &unusable)
+	} else {
+		where.filter("status", string(f.Status), " AND status <> 'succeeded'", &indexed)
+	}
+	where.filter("rule", f.Rule, " AND rule <> ''", &indexed)
+	where.filter("workflow", f.Workflow, "", &indexed)
+	return `SELECT ` + runColumns + `, NULL FROM runs` + where.newestFirst(page), where.args
+}
+
+// RunsDue lists waiting and retrying runs whose time has come.
+func (r Reader) RunsDue(by time.Time, limit int) ([]int64, error) {
+	return column[int64](r, `SELECT seq FROM runs WHERE wake_at <= $1 ORDER BY wake_at LIMIT $2`, by, limit)
+}
+
+// RunsCanceling lists running runs that have been asked to stop.
+func (r Reader) RunsCanceling() ([]int64, error) {
+	return column[int64](r, `SELECT seq FROM runs WHERE canceling`)
+}
+
+// LatestRun is the Seq of the newest run.
+func (r Reader) LatestRun() (seq int64, err error) {
+	_, err = r.row(`SELECT COALESCE(max(seq), 0) FROM runs`, nil, &seq)
+	return seq, err
+}
+
+// CountLiveRuns counts the runs that have not finished.
+func (r Reader) CountLiveRuns() (count int64, err error) {
+	_, err = r.row(`SELECT count(*) FROM runs WHERE status <> 'succeeded' AND status NOT IN ('failed', 'canceled')`, nil, &count)
+	return count, err
+}
+
+// PoolUsage is what a pool is doing.
+type PoolUsage struct {
+	Pool            string
+	Running, Queued int64
+	OldestQueuedAt  time.Time
+}
+
+// BusyPools lists the pools that have running or queued runs.
+func (r Reader) BusyPools() ([]*PoolUsage, error) {
+	return rows(r, func(u *PoolUsage) []any { return []any{&u.Pool, &u.Running, &u.Queued, &u.OldestQueuedAt} }, `
+		SELECT pool, running, queued, (SELECT queued_at FROM runs WHERE seq = oldest) FROM (
+			SELECT pool, max(running) AS running, max(queued) AS queued, max(oldest) AS oldest FROM (
+				SELECT pool, count(*) AS running, 0 AS queued, 0 AS oldest FROM runs WHERE status = 'running' GROUP BY pool
+				UNION ALL
+				SELECT pool, 0, count(*), min(seq) FROM runs WHERE status = 'queued' GROUP BY pool
+			) AS by_status GROUP BY pool
+		) AS by_pool ORDER BY pool`)
+}
+
+// OldestWait is how long the next queued run has waited for a slot.
+func (u PoolUsage) OldestWait() time.Duration {
+	if u.Queued == 0 {
+		return 0
+	}
+	return time.Since(u.OldestQueuedAt)
+}

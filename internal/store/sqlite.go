@@ -1,0 +1,109 @@
+package store
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"net/url"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/gofrs/flock"
+	"github.com/pressly/goose/v3"
+	"github.com/riverqueue/river/riverdriver"
+	"github.com/riverqueue/river/riverdriver/riversqlite"
+	"modernc.org/sqlite"
+
+	"github.com/pollen-flow/pollen/internal/batch"
+)
+
+// OpenSQLite opens or creates the store in folder, which one process may use at a time.
+func OpenSQLite(ctx context.Context, folder string) (_ *Store, err error) {
+	if err := os.MkdirAll(folder, 0o700); err != nil {
+		return nil, err
+	}
+	path, err := filepath.Abs(filepath.Join(folder, "pollen.db"))
+	if err != nil {
+		return nil, err
+	}
+	d := &sqliteDatabase{owner: flock.New(filepath.Join(folder, "pollen.lock"))}
+	// A process that was just killed may hold the lock a moment longer.
+	lockCtx, cancel := context.WithTimeout(ctx, time.Second)
+	defer cancel()
+	if _, err := d.owner.TryLockContext(lockCtx, 10*time.Millisecond); errors.Is(err, context.DeadlineExceeded) {
+		return nil, fmt.Errorf("another pollen is using %s; stop it, or choose another folder with --data", folder)
+	} else if err != nil {
+		return nil, err
+	}
+
+	d.writes = sqlitePool(path, 1, "_txlock=immediate&_journal_mode=WAL&_synchronous=FULL"+
+		"&_pragma=journal_size_limit(8388608)&_pragma=cache_size(-32768)&_pragma=temp_store(MEMORY)")
+	d.reads = sqlitePool(path, 4, "_query_only=true")
+	d.group = batch.NewGroup(256, func(changes []func(*Tx) error) error {
+		// The commit is shared, so no one caller's context may end it.
+		return transact(context.Background(), d.writes, d, changes...)
+	})
+	s := &Store{database: d, reads: d.reads, writes: d.writes}
+	if err := s.migrate(ctx, goose.DialectSQLite3, "sqlite"); err != nil {
+		return nil, errors.Join(fmt.Errorf("cannot open %s: %w", path, err), s.Close())
+	}
+	return s, nil
+}
+
+func sqlitePool(path string, size int, options string) *sql.DB {
+	address := url.URL{Scheme: "file", Path: "/" + strings.TrimPrefix(filepath.ToSlash(path), "/"), RawQuery: options + "&_busy_timeout=10000"}
+	connector, _ := sqlite.NewConnector(address.String()) // the options are constant and valid
+	db := sql.OpenDB(cachingConnector{connector})
+	db.SetMaxOpenConns(size)
+	db.SetMaxIdleConns(size)
+	return db
+}
+
+// sqliteDatabase has one writer, so it needs no locks, and changes that wait for
+// their turn share a commit.
+type sqliteDatabase struct {
+	owner         *flock.Flock
+	reads, writes *sql.DB
+	group         *batch.Group[func(*Tx) error]
+}
+
+func (d *sqliteDatabase) write(_ context.Context, change func(*Tx) error) error {
+	return d.group.Do(change)
+}
+
+func (*sqliteDatabase) lock(*Tx, []Key) error { return nil }
+
+func (*sqliteDatabase) forUpdate(bool) string { return "" }
+
+func (*sqliteDatabase) lastOf(column string) string { return column + " ->> '$[#-1]'" }
+
+func (*sqliteDatabase) pipeline(tx *Tx, query string, calls []call) (hits []bool, err error) {
+	hits = make([]bool, len(calls))
+	for i, c := range calls {
+		if c.dest != nil {
+			hits[i], err = tx.row(query, c.args, c.dest...)
+		} else {
+			var changed int64
+			changed, err = tx.exec(query, c.args...)
+			hits[i] = changed > 0
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	return hits, nil
+}
+
+// heartbeat needs no record: the folder's lock proves that every other instance is gone.
+func (*sqliteDatabase) heartbeat(_ context.Context, instance string, _ time.Duration) ([]string, error) {
+	return []string{instance}, nil
+}
+
+func (d *sqliteDatabase) jobDriver() riverdriver.Driver[*sql.Tx] { return riversqlite.New(d.writes) }
+
+func (d *sqliteDatabase) close() error {
+	return errors.Join(d.reads.Close(), d.writes.Close(), d.owner.Unlock())
+}
