@@ -1,0 +1,76 @@
+// Package access holds what rights are made of: callers, tokens, sealed secrets and
+// the guard on private addresses. Who has which right is in the catalog.
+package access
+
+import (
+	"crypto/rand"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"io/fs"
+	"os"
+	"strings"
+
+	"github.com/pollen-flow/pollen/internal/store"
+	"github.com/pollen-flow/pollen/internal/textfile"
+)
+
+// The names that no client may take.
+const (
+	Admin     = "admin"
+	Watcher   = "watcher"   // acts on matches for a rule's owner
+	Scheduler = "scheduler" // acts on ticks for a workflow's owner
+)
+
+// An Operation is something that a grant lets one client do for another.
+type Operation string
+
+// The operations.
+const (
+	Trigger Operation = "trigger" // start, cancel and retry runs, call flows, send events
+	Read    Operation = "read"    // see definitions, runs, failures and the audit trail
+	Manage  Operation = "manage"  // change definitions
+)
+
+// A Caller is who acts, and for whom.
+type Caller struct {
+	Actor, Owner string
+	Referrer     string // where the actor says that the request came from
+}
+
+// IsAdmin reports whether the admin is acting in person.
+func (c Caller) IsAdmin() bool { return c.Actor == Admin && c.Owner == Admin }
+
+// Did returns the audit record of an act by c.
+func (c Caller) Did(kind, outcome, name string) *store.AuditRecord {
+	return &store.AuditRecord{
+		Kind: kind, Outcome: outcome, Owner: c.Owner,
+		AuditDetail: store.AuditDetail{Actor: c.Actor, Referrer: c.Referrer, Name: name},
+	}
+}
+
+// NewToken returns a token of 128 random bits.
+func NewToken() string { return "pollen_" + rand.Text() }
+
+// A Digest is what is kept of a token. Tokens are random, so a fast hash is enough.
+type Digest [sha256.Size]byte
+
+// DigestOf hashes a token.
+func DigestOf(token string) Digest { return sha256.Sum256([]byte(token)) }
+
+func (d Digest) String() string { return hex.EncodeToString(d[:]) }
+
+// KeepToken returns the token in a file that only its user may read, which is made if need be.
+func KeepToken(path string) (string, error) {
+	text, err := os.ReadFile(path)
+	if token := strings.TrimSpace(string(textfile.Decode(text))); token != "" || err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return token, err
+	}
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
+	if err != nil {
+		return "", err
+	}
+	token := NewToken()
+	_, err = file.WriteString(token + "\n")
+	return token, errors.Join(err, file.Sync(), file.Close())
+}

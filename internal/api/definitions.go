@@ -1,0 +1,163 @@
+package api
+
+import (
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+
+	"github.com/pollen-flow/pollen/internal/access"
+	"github.com/pollen-flow/pollen/internal/catalog"
+	"github.com/pollen-flow/pollen/internal/diag"
+	"github.com/pollen-flow/pollen/internal/document"
+	"github.com/pollen-flow/pollen/internal/store"
+	"github.com/pollen-flow/pollen/value"
+)
+
+// A collection is the routes of one kind of definition.
+type collection struct {
+	*server
+	kind, path  string
+	read, write right
+	shape       any // for the OpenAPI document
+}
+
+func (s *server) definitionRoutes() (routes []route) {
+	clients := collection{s, catalog.KindClient, "/v1/clients", adminOnly, adminOnly, Client{}}
+	for _, c := range []collection{
+		{s, catalog.KindWorkflow, "/v1/workflows", access.Read, access.Manage, Workflow{}},
+		{s, catalog.KindRule, "/v1/rules", access.Read, access.Manage, Rule{}},
+		{s, catalog.KindSecret, "/v1/secrets", access.Read, access.Manage, Secret{}},
+		{s, catalog.KindGrant, "/v1/users", ownerOnly, ownerOnly, Grant{}},
+		{s, catalog.KindTopic, "/v1/topics", adminOnly, adminOnly, Topic{}},
+		{s, catalog.KindPool, "/v1/pools", adminOnly, adminOnly, Pool{}},
+		clients,
+	} {
+		member := c.path + "/{name}"
+		routes = append(routes,
+			route{"POST", c.path, c.write, c.put, doc{summary: "Add a " + c.kind, body: c.shape, yaml: true, status: http.StatusCreated, reply: c.shape}},
+			route{"GET", c.path, c.read, c.list, doc{summary: "List " + c.kind + "s", list: true, reply: c.shape}},
+			route{"GET", member, c.read, c.get, doc{summary: "Show a " + c.kind, reply: c.shape}},
+			route{"PUT", member, c.write, c.put, doc{summary: "Change or add a " + c.kind, body: c.shape, yaml: true, reply: c.shape}},
+			route{"DELETE", member, c.write, c.delete, doc{summary: "Delete a " + c.kind, status: http.StatusNoContent}},
+		)
+	}
+	return append(routes, route{"POST", "/v1/clients/{name}/token", adminOnly, clients.replaceToken,
+		doc{summary: "Give a client a new token, and revoke its old one", reply: Client{}}})
+}
+
+// draft reads a definition from the body.
+func (s *server) draft(r *request, kind string) (catalog.Draft, error) {
+	source, err := r.bytes(s.catalog.Limits.DefinitionBytes, "definition")
+	if err != nil {
+		return catalog.Draft{}, err
+	}
+	// JSON with a slip in it is often YAML that means something else.
+	if strings.HasSuffix(r.mediaType(), "json") {
+		var problems diag.Problems
+		if document.Parse("body.json", source, s.catalog.Limits.Document(), &problems) == nil {
+			return catalog.Draft{}, problems.Err()
+		}
+	}
+	draft := catalog.Draft{Kind: kind, Name: r.PathValue("name"), Source: source}
+	if kind == catalog.KindWorkflow {
+		return s.catalog.WorkflowDraft(draft)
+	}
+	return draft, nil
+}
+
+func (c collection) put(r *request) error {
+	draft, err := c.draft(r, c.kind)
+	if err != nil {
+		return err
+	}
+	mode := catalog.Mode(r.Method == http.MethodPut)
+	existed := c.catalog.Get(c.kind, r.who.Owner, draft.Name) != nil
+	var entry *catalog.Entry
+	var token string
+	if c.kind == catalog.KindClient {
+		entry, token, err = c.catalog.PutClient(r.Context(), r.who, draft, mode, false)
+	} else {
+		entry, err = c.catalog.Put(r.Context(), r.who, draft, mode)
+	}
+	if err != nil {
+		return err
+	}
+	if c.kind == catalog.KindPool {
+		if err := c.Runner.Readmit(r.Context(), entry.Name.Name); err != nil {
+			return err
+		}
+	}
+	status := http.StatusOK
+	if !existed {
+		status = http.StatusCreated
+		r.w.Header().Set("Location", c.path+"/"+url.PathEscape(entry.Name.Name))
+	}
+	return c.replyWith(r, status, entry, token)
+}
+
+func (c collection) replaceToken(r *request) error {
+	current, err := c.catalog.Find(c.kind, r.who.Owner, r.PathValue("name"))
+	if err != nil {
+		return err
+	}
+	entry, token, err := c.catalog.PutClient(r.Context(), r.who, catalog.Draft{Kind: c.kind, Name: current.Name.Name, Source: current.Source}, catalog.Replace, true)
+	if err != nil {
+		return err
+	}
+	return c.replyWith(r, http.StatusOK, entry, token)
+}
+
+func (c collection) get(r *request) error {
+	entry, err := c.catalog.Find(c.kind, r.who.Owner, r.PathValue("name"))
+	if err != nil && c.kind == catalog.KindPool {
+		// A workflow's own pool has no definition.
+		for _, pool := range c.catalog.OwnPools() {
+			if pool.Name.Name == r.PathValue("name") {
+				entry, err = pool, nil
+			}
+		}
+	}
+	if err != nil {
+		return err
+	}
+	return c.replyWith(r, http.StatusOK, entry, "")
+}
+
+func (c collection) replyWith(r *request, status int, entry *catalog.Entry, token string) error {
+	show, err := c.viewer(r.Context(), c.kind)
+	if err != nil {
+		return err
+	}
+	view := show(entry)
+	if token != "" {
+		view.Set("token", token)
+	}
+	if warnings := c.warnings(entry); len(warnings) > 0 {
+		view.Set("warnings", warnings)
+	}
+	return r.reply(status, view)
+}
+
+func (c collection) list(r *request) error {
+	show, err := c.viewer(r.Context(), c.kind)
+	if err != nil {
+		return err
+	}
+	return replyList(r, func(page store.Page) ([]*catalog.Entry, error) {
+		entries := c.catalog.List(c.kind, r.who.Owner)
+		if c.kind == catalog.KindPool {
+			entries = append(entries, c.catalog.OwnPools()...)
+			catalog.SortLatestFirst(entries)
+		}
+		return slices.DeleteFunc(entries, func(e *catalog.Entry) bool { return page.Before != 0 && e.Revision >= page.Before }), nil
+	}, func(entry *catalog.Entry) (int64, *value.Object) { return entry.Revision, show(entry) })
+}
+
+func (c collection) delete(r *request) error {
+	if err := c.catalog.Delete(r.Context(), r.who, c.kind, r.PathValue("name")); err != nil {
+		return err
+	}
+	r.w.WriteHeader(http.StatusNoContent)
+	return nil
+}

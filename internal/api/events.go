@@ -1,0 +1,177 @@
+package api
+
+import (
+	"bytes"
+	"errors"
+	"maps"
+	"net/http"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/pollen-flow/pollen/internal/access"
+	"github.com/pollen-flow/pollen/internal/bus"
+	"github.com/pollen-flow/pollen/internal/catalog"
+	"github.com/pollen-flow/pollen/internal/diag"
+	"github.com/pollen-flow/pollen/internal/refusal"
+	"github.com/pollen-flow/pollen/internal/textfile"
+	"github.com/pollen-flow/pollen/value"
+)
+
+// Accepted says that events are on disk.
+type Accepted struct {
+	Accepted int `json:"accepted" doc:"How many"`
+}
+
+func (s *server) eventRoutes() []route {
+	return []route{{"POST", "/v1/topics/{name}/events", access.Trigger, s.postEvents, doc{
+		summary: "Send one event, or many as application/x-ndjson", body: map[string]any{}, lines: true,
+		status: http.StatusAccepted, reply: Accepted{},
+	}}}
+}
+
+func (s *server) postEvents(r *request) error {
+	name := r.PathValue("name")
+	switch topic := s.catalog.Topic(name); {
+	case topic != nil && topic.Writable(r.who.Owner):
+	case bus.IsBuiltIn(name):
+		return refusal.Forbidden("only the service writes to the built-in topics")
+	case r.who.IsAdmin():
+		_, err := s.catalog.Find(catalog.KindTopic, access.Admin, name)
+		return errors.Join(err, refusal.Conflict("the topic %q no longer compiles", name))
+	default:
+		return refusal.Forbidden("%s may not write to a topic %q; the admin registers topics and lists their writers", r.who.Owner, name)
+	}
+
+	read := s.oneEvent
+	switch r.mediaType() {
+	case "application/x-ndjson", "application/ndjson", "application/jsonl":
+		read = s.eventLines
+	case "application/cloudevents-batch+json":
+		read = s.eventList
+	}
+	events, err := read(r)
+	if err != nil {
+		return err
+	}
+	records := make([]bus.Record, len(events))
+	key, traceparent := r.Header.Get("Idempotency-Key"), r.Header.Get("Traceparent")
+	if len(key)+len(traceparent) > maxEventHeaders {
+		return refusal.Invalid("Idempotency-Key and traceparent may have %d bytes together", maxEventHeaders)
+	}
+	for i, event := range events {
+		record := &records[i]
+		record.Value = event
+		if key != "" && len(events) == 1 {
+			record.Headers = append(record.Headers, bus.Header{Key: bus.HeaderMessageID, Value: key})
+		} else if key != "" {
+			// It cannot be the id of them all, but it makes sending the batch again safe.
+			record.Headers = append(record.Headers, bus.Header{Key: bus.HeaderFallbackID, Value: key + "#" + strconv.Itoa(i+1)})
+		}
+		if traceparent != "" {
+			record.Headers = append(record.Headers, bus.Header{Key: bus.HeaderTraceparent, Value: traceparent})
+		}
+	}
+	if err := s.Watcher.Ingest(r.Context(), name, records); err != nil {
+		return err
+	}
+	return r.reply(http.StatusAccepted, Accepted{len(records)})
+}
+
+// maxEventHeaders bounds what is copied onto every record of a batch.
+const maxEventHeaders = 1024
+
+func (s *server) oneEvent(r *request) ([][]byte, error) {
+	body, err := r.bytes(s.catalog.Limits.EventBytes, "event")
+	if err != nil {
+		return nil, err
+	}
+	if r.Header.Get("Ce-Specversion") == "" {
+		body = bytes.TrimSpace(textfile.Decode(body))
+	} else if body, err = s.Watcher.CloudEvent(cloudHeaders(r.Header), body); err != nil {
+		return nil, refusal.Invalid("%v", err)
+	}
+	err = s.Watcher.CheckEvent(body)
+	if _, ok := errors.AsType[*value.SyntaxError](err); ok && bytes.Contains(body, []byte("}\n{")) {
+		return nil, refusal.Invalid("%v; send several events with Content-Type: application/x-ndjson", err)
+	}
+	return [][]byte{body}, atLine(0, err)
+}
+
+func cloudHeaders(header http.Header) (headers []bus.Header) {
+	for _, name := range slices.Sorted(maps.Keys(header)) {
+		text := header.Get(name)
+		if unescaped, err := url.PathUnescape(text); err == nil {
+			text = unescaped
+		}
+		if strings.HasPrefix(name, "Ce-") || name == "Content-Type" {
+			headers = append(headers, bus.Header{Key: name, Value: text})
+		}
+	}
+	return headers
+}
+
+func (s *server) eventLines(r *request) (events [][]byte, err error) {
+	body, err := r.bytes(s.catalog.Limits.BatchBytes, "batch")
+	if err != nil {
+		return nil, err
+	}
+	number := 0
+	for line := range bytes.Lines(textfile.Decode(body)) {
+		number++
+		if line = bytes.TrimSpace(line); len(line) == 0 {
+			continue
+		}
+		if err := s.Watcher.CheckEvent(line); err != nil {
+			return nil, atLine(number, err)
+		}
+		events = append(events, line)
+	}
+	return events, nil
+}
+
+func (s *server) eventList(r *request) (events [][]byte, err error) {
+	body, err := r.bytes(s.catalog.Limits.BatchBytes, "batch")
+	if err != nil {
+		return nil, err
+	}
+	var items []jsontext.Value
+	if err := json.Unmarshal(textfile.Decode(body), &items, jsontext.AllowDuplicateNames(true)); err != nil {
+		return nil, refusal.Invalid("a batch of CloudEvents must be a JSON array: %v", err)
+	}
+	for i, item := range items {
+		if err := s.Watcher.CheckEvent(item); err != nil {
+			return nil, refusal.New(statusOfEvent(err), "item %d: %v; none of the batch was accepted", i+1, err)
+		}
+		events = append(events, item)
+	}
+	return events, nil
+}
+
+// atLine refuses an event. Line 0 is for one that came alone.
+func atLine(line int, err error) error {
+	if err == nil {
+		return nil
+	}
+	if line == 0 {
+		return refusal.New(statusOfEvent(err), "%v", err)
+	}
+	at := diag.Position{Line: line, Column: 1}
+	if syntax, ok := errors.AsType[*value.SyntaxError](err); ok {
+		at.Column += syntax.Offset
+	}
+	return errors.Join(
+		refusal.New(statusOfEvent(err), "line %d: %v; none of the batch was accepted", line, err),
+		diag.Problems{{Position: at, Message: err.Error()}})
+}
+
+func statusOfEvent(err error) int {
+	if refused, ok := errors.AsType[*refusal.Error](err); ok {
+		return refused.Status
+	}
+	return http.StatusUnprocessableEntity
+}

@@ -1,0 +1,132 @@
+package api
+
+import (
+	"cmp"
+	"encoding/json"
+	"net/http"
+	"reflect"
+	"regexp"
+	"strconv"
+	"strings"
+	"sync"
+
+	"github.com/danielgtaylor/huma/v2"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/pollen-flow/pollen/internal/runs"
+	"github.com/pollen-flow/pollen/value"
+)
+
+// A doc is what the OpenAPI document says of a route. Schemas come from the types of body and reply.
+type doc struct {
+	summary     string
+	query       []string
+	body, reply any
+	status      int  // of success; 200 by default
+	list        bool // the reply is a page of them
+	yaml, lines bool // the body may also be YAML, or JSON Lines
+}
+
+func openAPIRoute(routes []route, version string) route {
+	text := sync.OnceValues(func() ([]byte, error) { return json.Marshal(describe(routes, version)) })
+	return route{method: "GET", path: "/openapi.json", right: anyone, handle: func(r *request) error {
+		body, err := text()
+		if err == nil {
+			r.send(http.StatusOK, "application/json", body[:len(body):len(body)])
+		}
+		return err
+	}}
+}
+
+func describe(routes []route, version string) *huma.OpenAPI {
+	schemas := huma.NewMapRegistry("#/components/schemas/", func(t reflect.Type, hint string) string {
+		if t == reflect.TypeFor[runs.View]() {
+			return "Run"
+		}
+		return huma.DefaultSchemaNamer(t, hint)
+	})
+	schemas.RegisterTypeAlias(reflect.TypeFor[jsontext.Value](), reflect.TypeFor[any]())
+	schemas.RegisterTypeAlias(reflect.TypeFor[*value.Object](), reflect.TypeFor[map[string]any]())
+	api := &huma.OpenAPI{
+		OpenAPI: "3.1.0",
+		Info:    &huma.Info{Title: "Pollen", Version: version, Description: "Turns events into workflow runs."},
+		Components: &huma.Components{
+			Schemas:         schemas,
+			SecuritySchemes: map[string]*huma.SecurityScheme{"token": {Type: "http", Scheme: "bearer"}},
+		},
+	}
+	for _, rt := range routes {
+		api.AddOperation(operation(rt, schemas))
+	}
+	// Later versions may add fields.
+	for _, schema := range schemas.Map() {
+		schema.AdditionalProperties = nil
+	}
+	return api
+}
+
+var (
+	pathParameter = regexp.MustCompile(`{(\w+)}`)
+	notWord       = regexp.MustCompile(`\W+`)
+)
+
+func operation(rt route, schemas huma.Registry) *huma.Operation {
+	schemaOf := func(v any) *huma.Schema { return schemas.Schema(reflect.TypeOf(v), true, "") }
+	status := cmp.Or(rt.doc.status, http.StatusOK)
+	success := &huma.Response{Description: http.StatusText(status)}
+	op := &huma.Operation{
+		Method: rt.method, Path: rt.path, Summary: rt.doc.summary,
+		OperationID: strings.ToLower(rt.method) + strings.TrimRight(notWord.ReplaceAllString(strings.TrimPrefix(rt.path, "/v1"), "-"), "-"),
+		Responses: map[string]*huma.Response{
+			strconv.Itoa(status): success,
+			"default":            {Description: "A problem", Content: map[string]*huma.MediaType{"application/problem+json": {Schema: schemaOf(Problem{})}}},
+		},
+	}
+	parameter := func(in, name, kind string) {
+		op.Parameters = append(op.Parameters, &huma.Param{In: in, Name: name, Required: in == "path", Schema: &huma.Schema{Type: kind}})
+	}
+	for _, match := range pathParameter.FindAllStringSubmatch(rt.path, -1) {
+		parameter("path", match[1], huma.TypeString)
+	}
+	for _, name := range rt.doc.query {
+		parameter("query", name, huma.TypeString)
+	}
+	switch rt.right {
+	case anyone:
+	case adminOnly:
+		op.Description = "For the admin only."
+	case ownerOnly:
+		op.Description = "No grant lets another client do this."
+	default:
+		op.Description = "Another client needs a grant of " + string(rt.right) + "."
+		parameter("header", strings.ToLower(HeaderRunAs), huma.TypeString)
+		parameter("header", strings.ToLower(HeaderReferrer), huma.TypeString)
+	}
+	if rt.right != anyone {
+		op.Security = []map[string][]string{{"token": {}}}
+	}
+
+	if rt.doc.body != nil {
+		content := map[string]*huma.MediaType{"application/json": {Schema: schemaOf(rt.doc.body)}}
+		if rt.doc.yaml {
+			content["application/yaml"] = content["application/json"]
+		}
+		if rt.doc.lines {
+			content["application/x-ndjson"] = &huma.MediaType{Schema: &huma.Schema{Type: huma.TypeString}}
+		}
+		op.RequestBody = &huma.RequestBody{Content: content}
+	}
+	if rt.doc.reply != nil {
+		schema := schemaOf(rt.doc.reply)
+		if rt.doc.list {
+			parameter("query", "limit", huma.TypeInteger)
+			parameter("query", "cursor", huma.TypeString)
+			schema = &huma.Schema{Type: huma.TypeObject, Required: []string{"items", "next"}, Properties: map[string]*huma.Schema{
+				"items": {Type: huma.TypeArray, Items: schema},
+				"next":  {Type: huma.TypeString, Nullable: true, Description: "The cursor of the next page, or null on the last"},
+			}}
+		}
+		success.Content = map[string]*huma.MediaType{"application/json": {Schema: schema}}
+	}
+	return op
+}

@@ -1,0 +1,85 @@
+package api
+
+import (
+	"net/http"
+	"strconv"
+	"time"
+	"unicode/utf8"
+
+	"github.com/pollen-flow/pollen/internal/access"
+	"github.com/pollen-flow/pollen/internal/store"
+	"github.com/pollen-flow/pollen/value"
+)
+
+// A Failure is work that went finally wrong.
+type Failure struct {
+	ID    string    `json:"id"`
+	Time  time.Time `json:"time"`
+	Owner string    `json:"owner"`
+	store.FailureDetail
+	Event      *value.Object `json:"event,omitzero" required:"false"`
+	Data       string        `json:"data,omitempty" doc:"A record that could not be decoded, if it is text"`
+	DataBase64 []byte        `json:"data_base64,omitempty" doc:"That record's exact bytes"`
+}
+
+func (s *server) recordRoutes() []route {
+	return []route{
+		{"GET", "/v1/audit", access.Read, s.listAudit, doc{
+			summary: "List the audit trail", query: []string{"rule", "message_id", "outcome", "kind"}, list: true, reply: store.AuditRecord{},
+		}},
+		{"GET", "/v1/failures", access.Read, s.listFailures, doc{summary: "List final failures", list: true, reply: Failure{}}},
+		{"GET", "/v1/failures/{id}", access.Read, s.onFailure, doc{summary: "Show a failure", reply: Failure{}}},
+		{"DELETE", "/v1/failures/{id}", access.Trigger, s.onFailure, doc{summary: "Dismiss a failure", status: http.StatusNoContent}},
+		{"POST", "/v1/failures/{id}/redrive", access.Trigger, s.onFailure, doc{summary: "Try failed work again, and take it off the list", reply: Failure{}}},
+	}
+}
+
+func (s *server) listAudit(r *request) error {
+	query, err := r.filters("rule", "message_id", "outcome", "kind")
+	if err != nil {
+		return err
+	}
+	filter := store.AuditFilter{Owner: r.who.Owner, Rule: query.Get("rule"), MessageID: query.Get("message_id"), Outcome: query.Get("outcome"), Kind: query.Get("kind")}
+	return replyList(r, func(page store.Page) ([]*store.AuditRecord, error) {
+		return s.store.Read(r.Context()).AuditTrail(filter, page)
+	},
+		func(record *store.AuditRecord) (int64, *store.AuditRecord) { return record.Seq, record })
+}
+
+func (s *server) listFailures(r *request) error {
+	return replyList(r, func(page store.Page) ([]*store.Failure, error) {
+		return s.store.Read(r.Context()).Failures(r.who.Owner, page)
+	},
+		func(failure *store.Failure) (int64, Failure) { return failure.Seq, failureView(failure) })
+}
+
+func (s *server) onFailure(r *request) error {
+	failure, err := s.Watcher.Failure(r.Context(), r.who.Owner, r.PathValue("id"))
+	if err != nil {
+		return err
+	}
+	switch r.Method {
+	case http.MethodDelete:
+		if err = s.Watcher.Dismiss(r.Context(), r.who, failure); err == nil {
+			r.w.WriteHeader(http.StatusNoContent)
+		}
+		return err
+	case http.MethodPost:
+		if err := s.Watcher.Redrive(r.Context(), r.who, failure); err != nil {
+			return err
+		}
+	}
+	return r.reply(http.StatusOK, failureView(failure))
+}
+
+func failureView(f *store.Failure) Failure {
+	view := Failure{ID: strconv.FormatInt(f.Seq, 10), Time: f.Time, Owner: f.Owner, FailureDetail: f.FailureDetail}
+	view.Resume = nil
+	if f.Kind != "record" {
+		event, _ := value.ParseDepth(f.Data, len(f.Data)) // none, if no event started the run
+		view.Event, _ = event.(*value.Object)
+	} else if view.DataBase64 = f.Data; utf8.Valid(f.Data) {
+		view.Data = string(f.Data)
+	}
+	return view
+}

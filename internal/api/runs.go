@@ -1,0 +1,167 @@
+package api
+
+import (
+	"context"
+	"maps"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/pollen-flow/pollen/internal/access"
+	"github.com/pollen-flow/pollen/internal/catalog"
+	"github.com/pollen-flow/pollen/internal/diag"
+	"github.com/pollen-flow/pollen/internal/refusal"
+	"github.com/pollen-flow/pollen/internal/runs"
+	"github.com/pollen-flow/pollen/internal/store"
+	"github.com/pollen-flow/pollen/value"
+)
+
+// An Order asks for a durable run.
+type Order struct {
+	ID     string         `json:"id,omitempty" doc:"Makes the request safe to repeat: a second one gets 409"`
+	Node   string         `json:"node,omitempty"`
+	Params map[string]any `json:"params,omitempty"`
+}
+
+func (s *server) runRoutes() []route {
+	const call = "/v1/workflows/{name}/call"
+	return []route{
+		{"POST", call, access.Trigger, s.call, doc{summary: "Run a flow in memory, and get its bare result", query: []string{"node"}, body: map[string]any{}, reply: new(any)}},
+		{"GET", call, access.Trigger, s.call, doc{summary: "The same, with the parameters in the query", query: []string{"node"}, reply: new(any)}},
+		{"POST", "/v1/workflows/{name}/runs", access.Trigger, s.startRun, doc{summary: "Start a durable run", body: Order{}, status: http.StatusCreated, reply: runs.View{}}},
+		{"GET", "/v1/runs", access.Read, s.listRuns, doc{summary: "List runs", query: []string{"workflow", "status", "rule"}, list: true, reply: runs.View{}}},
+		{"GET", "/v1/runs/{id}", access.Read, onRun(s.findRun), doc{summary: "Show a run", reply: runs.View{}}},
+		{"POST", "/v1/runs/{id}/cancel", access.Trigger, onRun(s.Runner.Cancel), doc{summary: "Cancel a run", reply: runs.View{}}},
+		{"POST", "/v1/runs/{id}/retry", access.Trigger, onRun(s.Runner.Retry), doc{summary: "Resume a run that failed or was canceled", reply: runs.View{}}},
+	}
+}
+
+func (s *server) call(r *request) error {
+	workflow, err := s.catalog.Workflow(r.who.Owner, r.PathValue("name"))
+	if err != nil {
+		return err
+	}
+	var node string
+	var params *value.Object
+	if r.Method == http.MethodPost {
+		if params, err = s.object(r); err != nil {
+			return err
+		}
+	}
+	if r.URL.RawQuery != "" {
+		if node, params, err = queryParams(r, workflow, params); err != nil {
+			return err
+		}
+	}
+	result, err := s.Runner.Call(r.Context(), workflow, node, params, r.Header.Get("Traceparent"))
+	if err != nil {
+		return err
+	}
+	r.send(http.StatusOK, "application/json", value.Append(make([]byte, 0, 128), result))
+	return nil
+}
+
+// queryParams adds the query's parameters to those of the body, each converted to its declared type.
+func queryParams(r *request, workflow *catalog.Workflow, body *value.Object) (node string, params *value.Object, err error) {
+	query, err := url.ParseQuery(r.URL.RawQuery)
+	if err != nil {
+		return "", nil, refusal.Invalid("the query cannot be read: %v", err)
+	}
+	params = body.Clone()
+	for _, name := range slices.Sorted(maps.Keys(query)) {
+		if _, twice := params.Get(name); len(query[name]) > 1 || twice && name != "node" {
+			return "", nil, refusal.Invalid("%q is given twice; write a list as JSON, as in %s=[1,2]", name, name)
+		}
+		if name == "node" {
+			node = query.Get(name)
+			continue
+		}
+		v, err := workflow.Flow.ParseParam(name, query.Get(name))
+		if err != nil {
+			return "", nil, err
+		}
+		params.Set(name, v)
+	}
+	return node, params, nil
+}
+
+func (s *server) startRun(r *request) error {
+	workflow, err := s.catalog.Workflow(r.who.Owner, r.PathValue("name"))
+	if err != nil {
+		return err
+	}
+	body, err := s.object(r)
+	if err != nil {
+		return err
+	}
+	order := runs.Order{Workflow: workflow, Params: value.NewObject(0), Traceparent: r.Header.Get("Traceparent")}
+	for key, v := range body.All() {
+		ok := true
+		switch {
+		case v == nil:
+		case key == "id":
+			order.ID, ok = v.(string)
+		case key == "node":
+			order.Node, ok = v.(string)
+		case key == "params":
+			order.Params, ok = v.(*value.Object)
+		default:
+			return refusal.Invalid("unknown key %q; the keys are id, node and params, which holds the parameters", key)
+		}
+		if !ok {
+			return refusal.Invalid("%s cannot be a %s", key, value.TypeName(v))
+		}
+	}
+	if err := s.Watcher.CheckRoom(r.Context()); err != nil {
+		return err
+	}
+	run, err := s.Runner.Start(r.Context(), r.who, order)
+	if err != nil {
+		return err
+	}
+	r.w.Header().Set("Location", "/v1/runs/"+run.ID)
+	return r.reply(http.StatusCreated, runs.ViewOf(run))
+}
+
+func (s *server) listRuns(r *request) error {
+	query, err := r.filters("workflow", "rule", "status")
+	if err != nil {
+		return err
+	}
+	filter := store.RunFilter{Owner: r.who.Owner, Workflow: query.Get("workflow"), Rule: query.Get("rule"), Status: store.Status(query.Get("status"))}
+	if filter.Status != "" && !slices.Contains(store.Statuses, filter.Status) {
+		return refusal.Invalid("status must be one of %v", store.Statuses)
+	}
+	return replyList(r, func(page store.Page) ([]*store.Run, error) { return s.store.Read(r.Context()).Runs(filter, page) },
+		func(run *store.Run) (int64, runs.View) { return run.Seq, runs.ViewOf(run) })
+}
+
+func (s *server) findRun(ctx context.Context, who access.Caller, id string) (*store.Run, error) {
+	return s.Runner.Find(ctx, who.Owner, id)
+}
+
+func onRun(act func(context.Context, access.Caller, string) (*store.Run, error)) func(*request) error {
+	return func(r *request) error {
+		run, err := act(r.Context(), r.who, r.PathValue("id"))
+		if err != nil {
+			return err
+		}
+		return r.reply(http.StatusOK, runs.ViewOf(run))
+	}
+}
+
+// filters returns the query of a list. A misspelt filter is refused, or it would seem to match everything.
+func (r *request) filters(names ...string) (url.Values, error) {
+	query := r.URL.Query()
+	for name, texts := range query {
+		if name != "limit" && name != "cursor" && !slices.Contains(names, name) {
+			return nil, refusal.Invalid("unknown filter %q%s", name, diag.Suggest(name, names))
+		}
+		if name != "message_id" && (!utf8.ValidString(texts[0]) || strings.ContainsRune(texts[0], 0)) {
+			return nil, refusal.Invalid("the filter %s is not text", name)
+		}
+	}
+	return query, nil
+}

@@ -1,0 +1,90 @@
+package api
+
+import "time"
+
+// The types here give the OpenAPI document the shapes of definitions. The catalog
+// reads the bodies itself, so that each fault has its position.
+
+// Versioned is what the service adds to every definition.
+type Versioned struct {
+	Description string    `json:"description,omitempty"`
+	Owner       string    `json:"owner,omitempty" readOnly:"true"`
+	Version     int64     `json:"version,omitempty" readOnly:"true"`
+	CreatedAt   time.Time `json:"created_at,omitempty" readOnly:"true"`
+	UpdatedAt   time.Time `json:"updated_at,omitempty" readOnly:"true"`
+	File        string    `json:"file,omitempty" readOnly:"true" doc:"The project file that it comes from"`
+	Warnings    []string  `json:"warnings,omitempty" readOnly:"true"`
+	Error       string    `json:"error,omitempty" readOnly:"true" doc:"Why it no longer compiles"`
+}
+
+// Workflow is a flow with its files. A flow without files may also be sent bare.
+type Workflow struct {
+	Name       string            `json:"name,omitempty"`
+	Definition any               `json:"definition,omitempty" doc:"The flow, as text or an object. One without files may also be the whole body"`
+	Files      map[string]string `json:"files,omitempty" doc:"By path, for @_/path"`
+	Params     map[string]any    `json:"params,omitempty" readOnly:"true"`
+	Nodes      any               `json:"nodes,omitempty" readOnly:"true" doc:"Their names"`
+	Versioned
+}
+
+// Rule acts on the events that match it.
+type Rule struct {
+	Name          string         `json:"name,omitempty"`
+	Topic         string         `json:"topic"`
+	Match         any            `json:"match" doc:"PQL"`
+	Run           any            `json:"run,omitempty" doc:"{workflow, owner, node, params}, or a workflow's name"`
+	PutWorkflow   map[string]any `json:"put_workflow,omitempty" doc:"{definition}, in place of run"`
+	Window        any            `json:"window,omitempty" doc:"A duration, or {every, key, fire}"`
+	MaxRetryCount int            `json:"max_retry_count,omitempty"`
+	RetryInterval any            `json:"retry_interval,omitempty" doc:"Milliseconds, or a duration such as 2s"`
+	Enabled       bool           `json:"enabled,omitempty" default:"true"`
+	Versioned
+}
+
+// Topic is a stream of events.
+type Topic struct {
+	Name      string   `json:"name,omitempty"`
+	Format    string   `json:"format,omitempty" enum:"json"`
+	ID        string   `json:"id,omitempty" doc:"PQL that gives an event's message id"`
+	Filter    string   `json:"filter,omitempty" doc:"PQL"`
+	Transform string   `json:"transform,omitempty" doc:"A script that sees event"`
+	Engine    string   `json:"engine,omitempty" doc:"Of the transform"`
+	Readers   []string `json:"readers,omitempty"`
+	Writers   []string `json:"writers,omitempty"`
+	Retention any      `json:"retention,omitempty" doc:"A duration such as 7d"`
+	Start     string   `json:"start,omitempty" enum:"latest,earliest"`
+	Lag       int64    `json:"lag,omitempty" readOnly:"true" doc:"Records that are not yet decided"`
+	Versioned
+}
+
+// Pool bounds running runs.
+type Pool struct {
+	Name         string `json:"name,omitempty"`
+	Slots        int    `json:"slots" minimum:"0"`
+	Running      int64  `json:"running,omitempty" readOnly:"true"`
+	Queued       int64  `json:"queued,omitempty" readOnly:"true"`
+	OldestWaitMS int64  `json:"oldest_wait_ms,omitempty" readOnly:"true"`
+	Versioned
+}
+
+// Secret is text that only web nodes can use.
+type Secret struct {
+	Name  string `json:"name,omitempty"`
+	Value string `json:"value,omitempty" writeOnly:"true"`
+	Versioned
+}
+
+// Client has a token, and owns what it creates.
+type Client struct {
+	ID    string `json:"id,omitempty"`
+	Email string `json:"email,omitempty"`
+	Token string `json:"token,omitempty" readOnly:"true" doc:"Shown only when it is made"`
+	Versioned
+}
+
+// Grant lets another client act for its owner.
+type Grant struct {
+	ClientID   string   `json:"client_id,omitempty"`
+	Operations []string `json:"operations" enum:"trigger,read,manage"`
+	Versioned
+}

@@ -1,0 +1,122 @@
+package api
+
+import (
+	"context"
+	"maps"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/pollen-flow/pollen/internal/catalog"
+	"github.com/pollen-flow/pollen/internal/diag"
+	"github.com/pollen-flow/pollen/internal/document"
+	"github.com/pollen-flow/pollen/internal/store"
+	"github.com/pollen-flow/pollen/internal/textfile"
+	"github.com/pollen-flow/pollen/value"
+)
+
+// viewer returns what shows definitions of a kind, with their live figures.
+func (s *server) viewer(ctx context.Context, kind string) (func(*catalog.Entry) *value.Object, error) {
+	switch kind {
+	case catalog.KindTopic:
+		lags, err := s.catalog.Bus.Lag(ctx)
+		return func(entry *catalog.Entry) *value.Object {
+			view := viewOf(entry)
+			view.Set("lag", lags[entry.Name.Name])
+			return view
+		}, err
+	case catalog.KindPool:
+		busy, err := s.store.Read(ctx).BusyPools()
+		usage := map[string]store.PoolUsage{}
+		for _, pool := range busy {
+			usage[pool.Pool] = *pool
+		}
+		return func(entry *catalog.Entry) *value.Object {
+			view, pool := viewOf(entry), usage[entry.Name.Name]
+			view.Set("running", pool.Running)
+			view.Set("queued", pool.Queued)
+			view.Set("oldest_wait_ms", pool.OldestWait().Milliseconds())
+			return view
+		}, err
+	}
+	return viewOf, nil
+}
+
+// viewOf is a definition as its user wrote it, and what the service knows about it.
+func viewOf(entry *catalog.Entry) *value.Object {
+	view := value.NewObject(16)
+	switch entry.Kind {
+	case catalog.KindClient:
+		view.Set("id", entry.Name.Name)
+	case catalog.KindGrant:
+		view.Set("client_id", entry.Name.Name)
+	default:
+		view.Set("name", entry.Name.Name)
+	}
+	if entry.Kind == catalog.KindWorkflow {
+		addWorkflow(view, entry)
+	} else if root := document.Parse("", entry.Source, document.Limits{Bytes: math.MaxInt}, new(diag.Problems)); root != nil {
+		for _, m := range root.Members {
+			if _, isName := view.Get(m.Key.Text); !isName && !slices.Contains(catalog.Reported, m.Key.Text) {
+				view.Set(m.Key.Text, m.Value.Value())
+			}
+		}
+	}
+	if rule, ok := entry.Spec.(*catalog.Rule); ok {
+		view.Set("enabled", rule.Enabled)
+	}
+	view.Set("owner", entry.Owner)
+	if entry.Version > 0 {
+		view.Set("version", entry.Version)
+		view.Set("created_at", entry.CreatedAt.Format(time.RFC3339Nano))
+		view.Set("updated_at", entry.UpdatedAt.Format(time.RFC3339Nano))
+	}
+	if entry.Origin != "" {
+		view.Set("file", entry.Origin)
+	}
+	if entry.Broken != nil {
+		view.Set("error", entry.Broken.Error())
+	}
+	return view
+}
+
+func addWorkflow(view *value.Object, entry *catalog.Entry) {
+	view.Set("definition", string(textfile.Decode(entry.Source)))
+	files := value.NewObject(len(entry.Files))
+	for _, name := range slices.Sorted(maps.Keys(entry.Files)) {
+		files.Set(name, string(textfile.Decode(entry.Files[name])))
+	}
+	view.Set("files", files)
+	workflow, ok := entry.Spec.(*catalog.Workflow)
+	if !ok || workflow.Flow == nil {
+		return
+	}
+	params := value.NewObject(len(workflow.Params()))
+	for _, param := range workflow.Params() {
+		about := value.ObjectOf("type", param.Type, "required", param.Required)
+		if !param.Required {
+			about.Set("default", param.Default)
+		}
+		if param.Description != "" {
+			about.Set("description", param.Description)
+		}
+		params.Set(param.Name, about)
+	}
+	view.Set("params", params)
+	nodes, _ := value.From(workflow.Flow.Nodes()) // names
+	view.Set("nodes", nodes)
+}
+
+func (s *server) warnings(entry *catalog.Entry) (warnings []value.Value) {
+	problems := entry.Warnings
+	if workflow, ok := entry.Spec.(*catalog.Workflow); ok {
+		problems = slices.Concat(problems, s.catalog.Misfits(workflow))
+		if warning := s.Runner.Notifier.Warning(workflow); warning != "" {
+			problems = append(problems, diag.Problem{Message: warning})
+		}
+	}
+	for _, problem := range problems {
+		warnings = append(warnings, problem.String())
+	}
+	return warnings
+}

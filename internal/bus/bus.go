@@ -1,0 +1,99 @@
+// Package bus carries topics: in the store, or on Kafka.
+package bus
+
+import (
+	"context"
+	"iter"
+	"strings"
+	"time"
+
+	"github.com/pollen-flow/pollen/internal/store"
+)
+
+// The topics that the service writes itself.
+const (
+	Rules     = "pollen.rules"
+	Lifecycle = "pollen.lifecycle"
+	Errors    = "pollen.errors"
+	Alerts    = "pollen.alerts"
+)
+
+// BuiltIn lists them.
+var BuiltIn = []string{Rules, Lifecycle, Errors, Alerts}
+
+// IsBuiltIn reports whether a name is in the space kept for them.
+func IsBuiltIn(topic string) bool { return strings.HasPrefix(topic, "pollen.") }
+
+// The headers of a record. Those that start with "pollen-" count only on built-in topics.
+const (
+	HeaderMessageID   = "messageId"
+	HeaderFallbackID  = "fallbackId" // stands in for the record's position as its id
+	HeaderContentType = "content-type"
+	HeaderTraceparent = "traceparent"
+	HeaderOwner       = "pollen-owner" // who may see the event
+	HeaderDepth       = "pollen-depth" // of a run that it starts
+	HeaderRoot        = "pollen-root"  // the event at the head of its chain
+)
+
+// A Header is a name and a value that travel beside a record.
+type Header struct{ Key, Value string }
+
+// A Record is one message on a topic.
+type Record struct {
+	Key     string // records with one key stay in order
+	Headers []Header
+	Value   []byte // nil is a tombstone
+
+	// Time is when the topic received it. It is set by the topic, unless the publisher has.
+	Time time.Time
+	// Partition and Offset are its position. Partition also tells a topic from an earlier one of its name.
+	Partition string
+	Offset    int64
+}
+
+// Header returns the last header of that name in any letter case, or "".
+func (r *Record) Header(key string) string {
+	for i := len(r.Headers) - 1; i >= 0; i-- {
+		if strings.EqualFold(r.Headers[i].Key, key) {
+			return r.Headers[i].Value
+		}
+	}
+	return ""
+}
+
+// A Batch is consecutive records of one topic.
+type Batch struct {
+	Topic   string
+	Records []Record
+	// Claim must be the first thing done in the transaction that records their
+	// decisions, if there is one. It reports false if another instance has decided them.
+	Claim func(*store.Tx) (bool, error)
+}
+
+// A Handler decides a batch. Until it returns nil the batch is delivered again.
+type Handler func(context.Context, Batch) error
+
+// A Subscription asks for a topic's records from a time on. Once some are consumed,
+// consumption goes on from there.
+type Subscription struct {
+	Topic string
+	Since time.Time // zero is from the oldest
+}
+
+// A Bus holds topics and hands each record to one instance, at least once.
+type Bus interface {
+	// Publish returns once the records are on disk.
+	Publish(ctx context.Context, topic string, records []Record) error
+	// Subscribe replaces the set of topics that Consume reads.
+	Subscribe(subscriptions []Subscription)
+	// Consume calls handle until ctx ends: concurrently for different topics, in order within one.
+	Consume(ctx context.Context, handle Handler)
+	// Settle waits, while ctx lasts, for this instance to decide what the topic holds now.
+	Settle(ctx context.Context, topic string)
+	// Horizon is a time before which every record of the topic has been decided.
+	Horizon(ctx context.Context, topic string) (time.Time, error)
+	// Lag counts the undecided records of each topic.
+	Lag(ctx context.Context) (map[string]int64, error)
+	// Scan yields the records that a topic has received since a time, up to now.
+	Scan(ctx context.Context, topic string, since time.Time) iter.Seq2[[]Record, error]
+}

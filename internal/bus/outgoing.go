@@ -1,0 +1,38 @@
+package bus
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/pollen-flow/pollen/internal/store"
+)
+
+// Outgoing gathers records by topic. The zero value is ready to use.
+type Outgoing map[string][]Record
+
+// Add queues records for a topic.
+func (o *Outgoing) Add(topic string, records ...Record) {
+	if *o == nil {
+		*o = Outgoing{}
+	}
+	(*o)[topic] = append((*o)[topic], records...)
+}
+
+// Append adds records to their topics as part of tx. It locks each topic's
+// counter until commit, so it should be the last thing that tx does.
+func (l *Local) Append(tx *store.Tx, out Outgoing) error {
+	for _, topic := range slices.Sorted(maps.Keys(out)) {
+		if len(out[topic]) == 0 {
+			continue
+		}
+		offset, err := tx.ReserveOffsets(topic, len(out[topic]))
+		if err != nil {
+			return err
+		}
+		if err := tx.AddSegments(topic, packSegments(out[topic], offset, tx.Now)); err != nil {
+			return err
+		}
+		tx.AfterCommit(func() { l.wake(topic) })
+	}
+	return nil
+}

@@ -1,0 +1,298 @@
+// Package catalog checks, versions and holds every definition: workflows, rules,
+// topics, pools, secrets, clients and grants.
+//
+// The store has the truth, as a log of versions. Each instance keeps the current ones
+// compiled in memory, and follows that log.
+package catalog
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"fmt"
+	"log/slog"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"github.com/pollen-flow/pollen/internal/access"
+	"github.com/pollen-flow/pollen/internal/bus"
+	"github.com/pollen-flow/pollen/internal/diag"
+	"github.com/pollen-flow/pollen/internal/limits"
+	"github.com/pollen-flow/pollen/internal/refusal"
+	"github.com/pollen-flow/pollen/internal/store"
+	"github.com/pollen-flow/pollen/pql"
+)
+
+// The kinds of definition. Topics, pools and clients belong to the admin.
+const (
+	KindTopic    = "topic"
+	KindPool     = "pool"
+	KindWorkflow = "workflow"
+	KindRule     = "rule"
+	KindSecret   = "secret"
+	KindClient   = "client"
+	KindGrant    = "grant"
+)
+
+// An Entry is a definition and what it compiles to. It is immutable once in the catalog.
+type Entry struct {
+	*store.Definition
+	// Spec is a *Workflow, *Rule, *Topic, *Pool, *Client or *Grant. It is nil for a
+	// secret, for a deletion, and if Broken is set.
+	Spec     any
+	Warnings diag.Problems
+	// Broken is why a stored definition no longer compiles, as after a limit is lowered.
+	Broken error
+}
+
+// Config is what a [Catalog] works with. One that only checks needs just Limits.
+type Config struct {
+	Limits limits.Limits
+	Store  *store.Store
+	Outbox *bus.Local
+	Bus    bus.Bus
+	Vault  *access.Vault
+	Log    *slog.Logger
+}
+
+// A Catalog is safe for concurrent use.
+type Catalog struct {
+	Config
+	// OnNewWait, if set, is told of each kind of wait that the catalog learns. It must not block.
+	OnNewWait func(*Wait)
+
+	changing   sync.Mutex // one change at a time is checked and saved
+	refreshing sync.Mutex
+	// followsProject is set once a project folder has been loaded, whose files then own their definitions.
+	followsProject atomic.Bool
+
+	mu       sync.RWMutex
+	revision int64
+	entries  map[store.Name]*Entry
+	tokens   map[access.Digest]string // to client ids
+	routes   map[string]*routes       // by topic
+	noRules  *pql.Index[*Rule]        // for a topic without routes
+	replaced map[int64]*Workflow      // earlier versions that runs have asked for, by revision
+}
+
+const replacedKept = 256
+
+// New returns a catalog with only the built-in topics. Refresh fills it.
+func New(config Config) *Catalog {
+	c := &Catalog{
+		Config:  config,
+		entries: map[store.Name]*Entry{}, tokens: map[access.Digest]string{},
+		routes: map[string]*routes{}, replaced: map[int64]*Workflow{},
+		noRules: pql.NewIndex[*Rule](),
+	}
+	for i, name := range bus.BuiltIn {
+		entry := c.defaultTopic(name)
+		entry.Revision = int64(-1 - i)
+		c.entries[entry.Name] = entry
+	}
+	return c
+}
+
+// Refresh takes in the changes that other instances have made.
+func (c *Catalog) Refresh(ctx context.Context) error { return c.refresh(ctx, nil) }
+
+// refresh spares compiling the entries that the caller has just saved.
+func (c *Catalog) refresh(ctx context.Context, saved []*Entry) error {
+	c.refreshing.Lock()
+	defer c.refreshing.Unlock()
+	versions, err := c.Store.Read(ctx).DefinitionsAfter(c.revision, KindWorkflow)
+	if len(versions) == 0 {
+		return err
+	}
+	compiled := make(map[int64]*Entry, len(saved))
+	for _, entry := range saved {
+		compiled[entry.Revision] = entry
+	}
+	latest := make(map[store.Name]int64, len(versions))
+	for _, d := range versions {
+		latest[d.Name] = d.Revision
+	}
+	var entries []*Entry
+	for _, d := range versions {
+		switch {
+		case compiled[d.Revision] != nil:
+			entries = append(entries, compiled[d.Revision])
+		case latest[d.Name] == d.Revision:
+			entries = append(entries, c.Restore(d))
+		case bytes.Contains(d.Source, []byte("wait")):
+			// Runs on a replaced version may still wait for what it names.
+			entries = append(entries, c.Restore(d))
+		}
+	}
+
+	c.mu.Lock()
+	resubscribe := c.revision == 0
+	for _, entry := range entries {
+		resubscribe = c.apply(entry) || resubscribe
+		if entry.Broken != nil && latest[entry.Name] == entry.Revision {
+			c.Log.Error("a stored definition no longer compiles", "kind", entry.Kind, "owner", entry.Owner, "name", entry.Name.Name, "error", entry.Broken)
+		}
+	}
+	c.revision = versions[len(versions)-1].Revision
+	c.mu.Unlock()
+	if resubscribe {
+		c.Bus.Subscribe(c.Subscriptions())
+	}
+	return nil
+}
+
+// Restore compiles a stored definition.
+func (c *Catalog) Restore(d *store.Definition) *Entry {
+	if d.Deleted {
+		return &Entry{Definition: d}
+	}
+	entry, err := c.compile(Draft{Kind: d.Kind, Name: d.Name.Name, Source: d.Source, Files: d.Files, Origin: d.Origin}, d.Owner)
+	if err != nil {
+		return &Entry{Definition: d, Broken: err}
+	}
+	*entry.Definition = *d
+	return entry
+}
+
+// apply makes entry current, and reports whether the set of consumed topics may have changed.
+func (c *Catalog) apply(entry *Entry) (resubscribe bool) {
+	old := c.entries[entry.Name]
+	if c.entries[entry.Name] = entry; entry.Deleted {
+		delete(c.entries, entry.Name)
+	}
+	if client := specOf[*Client](old); client != nil {
+		delete(c.tokens, client.token)
+	}
+	switch spec := entry.Spec.(type) {
+	case *Client:
+		c.tokens[spec.token] = entry.Name.Name
+	case *Rule:
+		resubscribe = c.routesOf(spec.Topic).addRule(spec)
+	case *Workflow:
+		for _, wait := range spec.Waits {
+			if c.routesOf(wait.Topic).addWait(wait) {
+				resubscribe = true
+				if c.OnNewWait != nil {
+					c.OnNewWait(wait)
+				}
+			}
+		}
+	}
+	// After its successor is in, so that no event finds neither.
+	if rule := specOf[*Rule](old); rule != nil {
+		c.routesOf(rule.Topic).rules.Remove(rule)
+	}
+	return resubscribe || entry.Kind == KindTopic
+}
+
+func specOf[T any](entry *Entry) (spec T) {
+	if entry != nil {
+		spec, _ = entry.Spec.(T)
+	}
+	return spec
+}
+
+// Get returns the current version of a definition, or nil.
+func (c *Catalog) Get(kind, owner, name string) *Entry {
+	c.mu.RLock()
+	defer c.mu.RUnlock()
+	return c.entries[store.Name{Kind: kind, Owner: owner, Name: name}]
+}
+
+// Find is Get with a refusal in place of nil.
+func (c *Catalog) Find(kind, owner, name string) (*Entry, error) {
+	if entry := c.Get(kind, owner, name); entry != nil {
+		return entry, nil
+	}
+	return nil, refusal.NotFound("there is no %s %q%s", kind, name, diag.Suggest(name, names(c.List(kind, owner))))
+}
+
+// List returns an owner's definitions of one kind, the latest changed first. An empty owner is anyone.
+func (c *Catalog) List(kind, owner string) []*Entry {
+	entries := c.matching(func(e *Entry) bool { return e.Kind == kind && (owner == "" || e.Owner == owner) })
+	SortLatestFirst(entries)
+	return entries
+}
+
+// SortLatestFirst puts entries in the order of List.
+func SortLatestFirst(entries []*Entry) {
+	slices.SortFunc(entries, func(a, b *Entry) int { return cmp.Compare(b.Revision, a.Revision) })
+}
+
+func (c *Catalog) matching(keep func(*Entry) bool) (entries []*Entry) {
+	c.mu.RLock()
+	defer c.mu.RUnlock()
+	for _, entry := range c.entries {
+		if keep(entry) {
+			entries = append(entries, entry)
+		}
+	}
+	return entries
+}
+
+func names(entries []*Entry) []string {
+	all := make([]string, len(entries))
+	for i, entry := range entries {
+		all[i] = entry.Name.Name
+	}
+	return all
+}
+
+// Rule returns a current rule, or nil.
+func (c *Catalog) Rule(owner, name string) *Rule { return specOf[*Rule](c.Get(KindRule, owner, name)) }
+
+// Topic returns a topic, or nil.
+func (c *Catalog) Topic(name string) *Topic {
+	return specOf[*Topic](c.Get(KindTopic, access.Admin, name))
+}
+
+// Workflow returns the current version of a workflow.
+func (c *Catalog) Workflow(owner, name string) (*Workflow, error) {
+	entry, err := c.Find(KindWorkflow, owner, name)
+	if err != nil {
+		return nil, err
+	}
+	return entry.workflow()
+}
+
+func (e *Entry) workflow() (*Workflow, error) {
+	if e.Broken != nil {
+		return nil, refusal.Conflict("the workflow %q no longer compiles: %v", e.Name.Name, e.Broken)
+	}
+	return specOf[*Workflow](e), nil
+}
+
+// WorkflowOf returns the version that a run is on. An error that is not a refusal is the store's.
+func (c *Catalog) WorkflowOf(ctx context.Context, run *store.Run) (*Workflow, error) {
+	if current := c.Get(KindWorkflow, run.Owner, run.Workflow); current != nil && current.Revision == run.Revision {
+		return current.workflow()
+	}
+	c.mu.RLock()
+	workflow := c.replaced[run.Revision]
+	c.mu.RUnlock()
+	if workflow != nil {
+		return workflow, nil
+	}
+	// The version may be newer than this instance knows, and so may its secrets.
+	if err := c.Refresh(ctx); err != nil {
+		return nil, err
+	}
+	d, err := c.Store.Read(ctx).Definition(run.Revision)
+	if err != nil {
+		return nil, fmt.Errorf("read the workflow: %w", err)
+	}
+	if d == nil {
+		return nil, refusal.NotFound("version %d of the workflow %q is no longer stored", run.Request.Version, run.Workflow)
+	}
+	if workflow, err = c.Restore(d).workflow(); err != nil {
+		return nil, err
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if len(c.replaced) >= replacedKept {
+		clear(c.replaced)
+	}
+	c.replaced[run.Revision] = workflow
+	return workflow, nil
+}

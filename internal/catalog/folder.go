@@ -1,0 +1,191 @@
+package catalog
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/pollen-flow/pollen/internal/diag"
+	"github.com/pollen-flow/pollen/internal/document"
+	"github.com/pollen-flow/pollen/internal/limits"
+	"github.com/pollen-flow/pollen/internal/textfile"
+)
+
+// projectKinds have a folder each, named with an s. A kind may name those before it.
+var projectKinds = []string{KindTopic, KindPool, KindWorkflow, KindRule}
+
+// A Project is the files of a project folder, in the order in which to load them.
+type Project struct {
+	Folder   string
+	Drafts   []Draft
+	Problems diag.Problems // files that could not be read
+	Folders  []string      // that hold its files, to watch for changes
+}
+
+var errNotProject = errors.New("not a project")
+
+// ReadProject reads a project folder.
+func ReadProject(folder string, l limits.Limits) (*Project, error) {
+	top, err := os.ReadDir(folder)
+	if err != nil {
+		return nil, err
+	}
+	project := &Project{Folder: folder, Folders: []string{folder}}
+	for _, kind := range projectKinds {
+		for _, sub := range top {
+			if !strings.EqualFold(sub.Name(), kind+"s") {
+				continue
+			}
+			files := map[string][]byte{}
+			project.readFolder(sub.Name(), l.DefinitionBytes, files)
+			if kind == KindWorkflow {
+				project.addWorkflows(files, l)
+				continue
+			}
+			for _, name := range slices.Sorted(maps.Keys(files)) {
+				if isDefinitionFile(name) {
+					project.Drafts = append(project.Drafts, project.draft(kind, name, files[name]))
+				}
+			}
+		}
+	}
+	if len(project.Folders) == 1 && slices.ContainsFunc(top, func(e fs.DirEntry) bool { return isDefinitionFile(e.Name()) }) {
+		return nil, fmt.Errorf("%s is %w: its files belong in folders named workflows, rules, topics and pools", folder, errNotProject)
+	}
+	return project, nil
+}
+
+func (p *Project) draft(kind, name string, source []byte) Draft {
+	return Draft{Kind: kind, Source: source, Origin: name, Label: filepath.Join(p.Folder, name)}
+}
+
+func isDefinitionFile(name string) bool {
+	return slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(path.Ext(name))) && !strings.HasPrefix(path.Base(name), ".")
+}
+
+// readFolder reads a folder of the project and those below it, less hidden files and
+// editors' backups. Links are followed, as a mounted Kubernetes ConfigMap needs, but
+// not out of the project.
+func (p *Project) readFolder(dir string, maxBytes int, files map[string][]byte) {
+	fail := func(name string, err error) {
+		if failed, ok := errors.AsType[*fs.PathError](err); ok {
+			err = failed.Err
+		}
+		p.Problems.Addf(diag.Position{File: filepath.Join(p.Folder, name)}, "cannot read it: %v", err)
+	}
+	root, err := os.OpenRoot(p.Folder)
+	if err != nil {
+		fail("", err)
+		return
+	}
+	defer root.Close()
+	entries, err := fs.ReadDir(root.FS(), dir)
+	if err != nil {
+		fail(dir, err)
+		return
+	}
+	p.Folders = append(p.Folders, filepath.Join(p.Folder, dir))
+	for _, entry := range entries {
+		if base := entry.Name(); base[0] == '.' || base[0] == '#' || strings.HasSuffix(base, "~") {
+			continue
+		}
+		name := path.Join(dir, entry.Name())
+		info, err := root.Stat(name)
+		switch {
+		case err != nil:
+			fail(name, err)
+		case info.IsDir():
+			p.readFolder(name, maxBytes, files)
+		case info.Size() > int64(maxBytes):
+			fail(name, fmt.Errorf("it has %d bytes, over the definition limit of %d", info.Size(), maxBytes))
+		case info.Mode().IsRegular():
+			if files[name], err = root.ReadFile(name); err != nil {
+				delete(files, name)
+				fail(name, err)
+			}
+		}
+	}
+}
+
+// addWorkflows tells workflows from the files that they refer to. A workflow is stored
+// with its files, so that a run stays on the version that it started with.
+func (p *Project) addWorkflows(files map[string][]byte, l limits.Limits) {
+	var candidates []string
+	isFlow := map[string]bool{}
+	for _, name := range slices.Sorted(maps.Keys(files)) {
+		if isDefinitionFile(name) {
+			candidates = append(candidates, name)
+			root := document.Parse(name, files[name], l.Document(), new(diag.Problems))
+			isFlow[name] = root.Get("nodes") != nil || root.Get("airflow") != nil
+		}
+	}
+	used := map[string]bool{}
+	drafts := make([]Draft, len(candidates))
+	for i, name := range candidates {
+		drafts[i] = p.draft(KindWorkflow, name, files[name])
+		drafts[i].Files = filesOf(name, files, isFlow, l)
+		for relative := range drafts[i].Files {
+			used[path.Join(path.Dir(name), relative)] = true
+		}
+	}
+	for _, draft := range drafts {
+		if !used[draft.Origin] {
+			p.Drafts = append(p.Drafts, draft)
+		}
+	}
+}
+
+// filesOf picks, from the folder of a workflow, the files that its flow loads, and
+// those that a script may read: whose name, or whose folder's, is in its text or theirs.
+func filesOf(workflow string, files map[string][]byte, isFlow map[string]bool, l limits.Limits) map[string][]byte {
+	dir, _ := path.Split(workflow)
+	near := map[string][]byte{}
+	for name, data := range files {
+		if relative, ok := strings.CutPrefix(name, dir); ok && name != workflow {
+			near[relative] = data
+		}
+	}
+	picked := map[string][]byte{}
+	for texts := [][]byte{files[workflow]}; len(texts) > 0; texts = texts[1:] {
+		text := textfile.Decode(texts[0])
+		for relative, data := range near {
+			folder, _ := path.Split(relative)
+			named := bytes.Contains(text, []byte(path.Base(relative))) ||
+				folder != "" && (bytes.Contains(text, []byte(folder+`'`)) || bytes.Contains(text, []byte(folder+`"`)) || bytes.Contains(text, []byte(folder+`%`)))
+			if _, done := picked[relative]; named && !done && !isFlow[dir+relative] {
+				picked[relative] = data
+				texts = append(texts, data)
+			}
+		}
+	}
+	// A mapper file may look like a flow, if it has a mapping named nodes.
+	if loaded, err := loadFlow(workflow, files[workflow], folderOf(near), l); err == nil {
+		for _, relative := range loaded.Files() {
+			picked[relative] = near[relative]
+		}
+	}
+	return picked
+}
+
+// probableName is what a draft that does not compile would be called.
+func (d Draft) probableName(l document.Limits) string {
+	var in document.Checker
+	name := in.Text(document.Parse("", d.Source, l, &in.Problems).Get("name"), "name")
+	return cmp.Or(name, d.fileName())
+}
+
+// fileName is the name that a draft has from its file.
+func (d Draft) fileName() string {
+	if d.Origin == "" {
+		return ""
+	}
+	return strings.TrimSuffix(path.Base(d.Origin), path.Ext(d.Origin))
+}

@@ -1,0 +1,94 @@
+package catalog
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/pollen-flow/pollen/internal/access"
+	"github.com/pollen-flow/pollen/internal/diag"
+	"github.com/pollen-flow/pollen/internal/document"
+)
+
+// CheckFolder checks a project as loading it would. In any other folder it checks
+// each definition by itself.
+func (c *Catalog) CheckFolder(folder string) (Report, error) {
+	project, err := ReadProject(folder, c.Limits)
+	var report Report
+	if errors.Is(err, errNotProject) {
+		report = c.checkLoose(folder)
+	} else if err != nil {
+		return report, err
+	} else {
+		report = c.newPlan(projectCaller).follow(project)
+	}
+	if len(report.Entries)+len(report.Problems) == 0 {
+		return report, fmt.Errorf("%s has no flows or rules, in itself or in folders named workflows and rules", folder)
+	}
+	return report, nil
+}
+
+func (c *Catalog) checkLoose(folder string) Report {
+	loose := &Project{Folder: folder}
+	files := map[string][]byte{}
+	loose.readFolder(".", c.Limits.DefinitionBytes, files)
+	loose.addWorkflows(files, c.Limits)
+	report := Report{Problems: loose.Problems}
+	for _, draft := range loose.Drafts {
+		if draft.Kind = c.kindOf(draft.Label, draft.Source); draft.Kind != "" {
+			c.checkAlone(draft, &report)
+		}
+	}
+	return report
+}
+
+// CheckFile checks one definition, but not that what it names exists. A flow finds its files beside path.
+func (c *Catalog) CheckFile(path string, source []byte) (report Report) {
+	draft := Draft{Kind: c.kindOf(path, source), Source: source, Origin: filepath.Base(path), Label: path}
+	if draft.Kind == "" {
+		draft.Kind = KindWorkflow
+	}
+	if root, err := os.OpenRoot(filepath.Dir(path)); err == nil {
+		defer root.Close()
+		draft.folder = root.FS()
+	}
+	c.checkAlone(draft, &report)
+	return report
+}
+
+func (c *Catalog) checkAlone(draft Draft, report *Report) {
+	entry, err := c.compile(draft, access.Admin)
+	if err != nil {
+		report.Problems = append(report.Problems, asProblems(draft.Label, err)...)
+		return
+	}
+	report.Entries, report.Warnings = append(report.Entries, entry), append(report.Warnings, entry.Warnings...)
+}
+
+// kindOf tells a definition's kind from its keys or else its folder, and is "" for
+// data. A file that cannot be parsed is taken for a workflow, so that its fault is shown.
+func (c *Catalog) kindOf(path string, source []byte) string {
+	root := document.Parse(path, source, c.Limits.Document(), new(diag.Problems))
+	has := func(keys ...string) bool {
+		return slices.ContainsFunc(keys, func(key string) bool { return root.Get(key) != nil })
+	}
+	switch {
+	case root == nil || has("nodes", "airflow"):
+		return KindWorkflow
+	case has("match", "topic", "put_workflow"):
+		return KindRule
+	case has("slots"):
+		return KindPool
+	}
+	folder := strings.TrimSuffix(strings.ToLower(filepath.Base(filepath.Dir(path))), "s")
+	if slices.Contains(projectKinds, folder) {
+		return folder
+	}
+	if has("readers", "writers", "filter", "format", "retention", "start") {
+		return KindTopic
+	}
+	return ""
+}

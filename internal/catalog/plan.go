@@ -1,0 +1,197 @@
+package catalog
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/pollen-flow/pollen/internal/access"
+	"github.com/pollen-flow/pollen/internal/bus"
+	"github.com/pollen-flow/pollen/internal/diag"
+	"github.com/pollen-flow/pollen/internal/refusal"
+	"github.com/pollen-flow/pollen/internal/store"
+)
+
+// A Plan is a set of changes that have been checked against the catalog and each other.
+type Plan struct {
+	catalog *Catalog
+	who     access.Caller
+	changes []*Entry
+	pending map[store.Name]*Entry
+}
+
+func (c *Catalog) newPlan(who access.Caller) *Plan {
+	return &Plan{catalog: c, who: who, pending: map[store.Name]*Entry{}}
+}
+
+// get is [Catalog.Get] as it would be after the plan.
+func (p *Plan) get(kind, owner, name string) *Entry {
+	entry, ok := p.pending[store.Name{Kind: kind, Owner: owner, Name: name}]
+	if !ok {
+		return p.catalog.Get(kind, owner, name)
+	}
+	if entry.Deleted {
+		return nil
+	}
+	return entry
+}
+
+// all is [Catalog.List] as it would be after the plan.
+func (p *Plan) all(kind, owner string) []*Entry {
+	entries := slices.DeleteFunc(p.catalog.List(kind, owner), func(e *Entry) bool { return p.pending[e.Name] != nil })
+	for _, e := range p.changes {
+		if e.Kind == kind && !e.Deleted && (owner == "" || e.Owner == owner) && p.pending[e.Name] == e {
+			entries = append(entries, e)
+		}
+	}
+	return entries
+}
+
+func (p *Plan) add(entry *Entry) {
+	p.changes = append(p.changes, entry)
+	p.pending[entry.Name] = entry
+}
+
+// put adds entry, and any topic that it registers, if all that it names exists and is allowed.
+func (p *Plan) put(entry *Entry) error {
+	check := &references{plan: p, owner: entry.Owner}
+	switch spec := entry.Spec.(type) {
+	case *Rule:
+		check.topic(spec.Topic, spec.topicAt)
+		if spec.Run != nil {
+			check.workflow(spec.Run)
+		}
+	case *Workflow:
+		if spec.poolAt != (diag.Position{}) && p.get(KindPool, access.Admin, spec.Pool) == nil {
+			check.problems.Addf(spec.poolAt, "there is no pool %q%s", spec.Pool, check.suggest(KindPool, access.Admin, spec.Pool))
+		}
+		for _, wait := range spec.Waits {
+			check.topic(wait.Topic, wait.at)
+		}
+	case *Grant:
+		if !p.catalog.Exists(entry.Name.Name) {
+			check.problems.Addf(diag.Position{}, "there is no client %q", entry.Name.Name)
+		}
+	}
+	if check.forbidden != nil {
+		return check.forbidden
+	}
+	if err := check.problems.Err(); err != nil {
+		return err
+	}
+	for _, name := range check.newTopics {
+		if p.get(KindTopic, access.Admin, name) == nil {
+			p.add(p.catalog.defaultTopic(name))
+		}
+	}
+	p.add(entry)
+	return nil
+}
+
+// references checks what one definition names.
+type references struct {
+	plan      *Plan
+	owner     string
+	problems  diag.Problems
+	forbidden error
+	newTopics []string
+}
+
+func (r *references) suggest(kind, owner, name string) string {
+	return diag.Suggest(name, names(r.plan.all(kind, owner)))
+}
+
+func (r *references) topic(name string, at diag.Position) {
+	topic := specOf[*Topic](r.plan.get(KindTopic, access.Admin, name))
+	switch {
+	case topic != nil && topic.Readable(r.owner):
+	case bus.IsBuiltIn(name):
+		r.problems.Addf(at, "there is no built-in topic %q%s", name, diag.Suggest(name, bus.BuiltIn))
+	case !topicName.allows(name):
+		r.problems.Addf(at, "a topic's name must be %s", topicName.form)
+	case r.plan.who.IsAdmin():
+		r.newTopics = append(r.newTopics, name)
+	default:
+		r.forbidden = refusal.Forbidden("%s may not read a topic %q; the admin registers topics and lists their readers", r.owner, name)
+	}
+}
+
+func (r *references) workflow(action *RunAction) {
+	if action.Owner != r.owner && !r.plan.catalog.Allows(r.owner, action.Owner, access.Trigger) {
+		r.forbidden = refusal.Forbidden("%s has no grant to trigger the workflows of %s, who can give one with POST /v1/users", r.owner, action.Owner)
+		return
+	}
+	entry := r.plan.get(KindWorkflow, action.Owner, action.Workflow)
+	if entry == nil {
+		hint := ""
+		if action.Owner == r.owner {
+			hint = r.suggest(KindWorkflow, action.Owner, action.Workflow)
+		}
+		r.problems.Addf(action.workflowAt, "there is no workflow %q%s", action.Workflow, hint)
+	} else if workflow := specOf[*Workflow](entry); workflow != nil {
+		action.checkAgainst(workflow, &r.problems)
+	}
+}
+
+// remove adds a deletion, unless something would be left naming what is deleted.
+func (p *Plan) remove(name store.Name) error {
+	if users := p.usersOf(name); len(users) > 0 {
+		more := ""
+		if len(users) > 1 {
+			more = fmt.Sprintf(" and %d more", len(users)-1)
+		}
+		return refusal.Conflict("the %s %q is in use by the %s %q%s; change or delete that first", name.Kind, name.Name, users[0].Kind, users[0].Name.Name, more)
+	}
+	p.add(&Entry{Definition: &store.Definition{Name: name, Deleted: true}})
+	return nil
+}
+
+// usersOf lists what names a topic, a pool or a workflow. Another client's rule does
+// not hold a workflow in place.
+func (p *Plan) usersOf(name store.Name) (users []*Entry) {
+	if name.Kind != KindTopic && name.Kind != KindPool && name.Kind != KindWorkflow {
+		return nil
+	}
+	for _, entry := range append(p.all(KindRule, ""), p.all(KindWorkflow, "")...) {
+		var uses bool
+		switch spec := entry.Spec.(type) {
+		case *Rule:
+			uses = name.Kind == KindTopic && spec.Topic == name.Name ||
+				spec.Owner == name.Owner && spec.runs(name)
+		case *Workflow:
+			uses = name.Kind == KindPool && spec.Pool == name.Name ||
+				name.Kind == KindTopic && slices.ContainsFunc(spec.Waits, func(w *Wait) bool { return w.Topic == name.Name })
+		}
+		if uses {
+			users = append(users, entry)
+		}
+	}
+	return users
+}
+
+func (r *Rule) runs(workflow store.Name) bool {
+	return r.Run != nil && workflow == store.Name{Kind: KindWorkflow, Owner: r.Run.Owner, Name: r.Run.Workflow}
+}
+
+// Misfits says which of its owner's rules no longer fit a workflow. Changing a
+// workflow is not refused for this, or the two could never be changed together.
+func (c *Catalog) Misfits(workflow *Workflow) (problems diag.Problems) {
+	for _, entry := range c.matching(func(e *Entry) bool { return e.Owner == workflow.Owner && e.Kind == KindRule }) {
+		if rule := specOf[*Rule](entry); rule != nil && rule.runs(workflow.Name) {
+			var found diag.Problems
+			rule.Run.checkAgainst(workflow, &found)
+			for _, problem := range found {
+				problems.Addf(diag.Position{}, "the rule %q will fail: %s", rule.Name.Name, problem.Message)
+			}
+		}
+	}
+	return problems
+}
+
+// asProblems lists what is wrong in err, which is about file.
+func asProblems(file string, err error) diag.Problems {
+	if problems, ok := errors.AsType[diag.Problems](err); ok {
+		return problems
+	}
+	return diag.Problems{{Position: diag.Position{File: file}, Message: err.Error()}}
+}

@@ -1,0 +1,43 @@
+package catalog
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+
+	"github.com/pollen-flow/pollen/internal/access"
+	"github.com/pollen-flow/pollen/value"
+)
+
+// sealedFile is where a secret's definition keeps its encrypted value.
+const sealedFile = "sealed"
+
+// secret moves the value of a new secret out of the source, so that only its sealed form is kept.
+func (in *compiler) secret() {
+	in.keys("name", "value")
+	in.name("name", secretName)
+	if in.draft.Files[sealedFile] != nil {
+		return
+	}
+	secret := in.Text(in.require(in.root, "value", "a secret"), "value")
+	name := in.entry.Name.Name
+	in.entry.Source = value.Marshal(value.ObjectOf("name", name))
+	in.entry.Files = map[string][]byte{sealedFile: in.catalog.Vault.Seal(in.entry.Owner, name, secret)}
+}
+
+// Secrets resolves #{secret.NAME} for an owner's flows. Only the admin's also see the environment.
+func (c *Catalog) Secrets(owner string) func(context.Context, string) (string, error) {
+	return func(_ context.Context, name string) (string, error) {
+		if entry := c.Get(KindSecret, owner, name); entry != nil {
+			return c.Vault.Open(owner, name, entry.Files[sealedFile])
+		}
+		if owner != access.Admin {
+			return "", errors.New("it is not set; add it with POST /v1/secrets")
+		}
+		if secret, ok := os.LookupEnv("POLLEN_SECRET_" + name); ok {
+			return secret, nil
+		}
+		return "", fmt.Errorf("it is not set; add it with POST /v1/secrets, or set POLLEN_SECRET_%s", name)
+	}
+}

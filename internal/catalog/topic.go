@@ -1,0 +1,101 @@
+package catalog
+
+import (
+	"cmp"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/pollen-flow/pollen/internal/access"
+	"github.com/pollen-flow/pollen/internal/bus"
+	"github.com/pollen-flow/pollen/internal/document"
+	"github.com/pollen-flow/pollen/internal/engines"
+	"github.com/pollen-flow/pollen/internal/store"
+	"github.com/pollen-flow/pollen/pql"
+	"github.com/pollen-flow/pollen/script"
+	"github.com/pollen-flow/pollen/value"
+)
+
+// A Topic says how a stream of records becomes events, and who may use it.
+type Topic struct {
+	*store.Definition
+	Format    string
+	ID        *pql.Expr
+	Filter    *pql.Rule
+	Transform script.Program
+	Retention time.Duration
+	Earliest  bool
+
+	readers, writers []string
+}
+
+// Readable reports whether a client may listen to the topic. On a built-in one it hears only its own events.
+func (t *Topic) Readable(client string) bool {
+	return bus.IsBuiltIn(t.Name.Name) || listed(t.readers, client)
+}
+
+// Writable reports whether a client may send events to the topic.
+func (t *Topic) Writable(client string) bool {
+	return !bus.IsBuiltIn(t.Name.Name) && listed(t.writers, client)
+}
+
+func listed(clients []string, client string) bool {
+	return client == access.Admin || slices.Contains(clients, client) || slices.Contains(clients, "*")
+}
+
+// defaultTopic is what a topic is when nothing but its name is known.
+func (c *Catalog) defaultTopic(name string) *Entry {
+	d := &store.Definition{
+		Name:   store.Name{Kind: KindTopic, Owner: access.Admin, Name: name},
+		Source: value.Marshal(value.ObjectOf("name", name)),
+	}
+	return &Entry{Definition: d, Spec: &Topic{Definition: d, Format: "json", Retention: c.Limits.EventRetention}}
+}
+
+func (in *compiler) topic() *Topic {
+	in.keys("name", "format", "id", "filter", "transform", "engine", "readers", "writers", "retention", "start")
+	in.name("name", topicName)
+	if bus.IsBuiltIn(in.entry.Name.Name) {
+		in.Addf(in.root.Position, "names that start with \"pollen.\" are kept for the built-in topics")
+	}
+	return &Topic{
+		Definition: in.entry.Definition,
+		Format:     in.oneOf(in.root.Get("format"), "format", "json"),
+		ID:         in.expression(in.root.Get("id"), "id"),
+		Filter:     in.condition(in.root.Get("filter"), "filter"),
+		Transform:  in.transform(in.root.Get("transform"), in.root.Get("engine")),
+		Retention:  cmp.Or(in.positiveDuration(in.root.Get("retention"), "retention"), in.catalog.Limits.EventRetention),
+		Earliest:   in.oneOf(in.root.Get("start"), "start", "latest", "earliest") == "earliest",
+		readers:    in.clients(in.root.Get("readers"), "readers"),
+		writers:    in.clients(in.root.Get("writers"), "writers"),
+	}
+}
+
+func (in *compiler) clients(n *document.Node, what string) (ids []string) {
+	for _, id := range in.Scalars(n, what) {
+		if id.Text != "*" && !clientName.allows(id.Text) {
+			in.Addf(id.Position, "%s lists client ids, or \"*\" for all; %q is neither", what, id.Text)
+		}
+		ids = append(ids, id.Text)
+	}
+	return ids
+}
+
+func (in *compiler) transform(body, engineName *document.Node) script.Program {
+	engine, err := engines.Lookup(cmp.Or(in.Text(engineName, "engine"), engines.Default), nil)
+	if err != nil {
+		in.Addf(engineName.Position, "%v", err)
+		return nil
+	}
+	text := in.Text(body, "transform")
+	if text == "" {
+		return nil
+	}
+	program, err := engine.Compile(script.Source{Text: text, Limits: in.catalog.Limits.Script()})
+	if fault, ok := errors.AsType[*script.Error](err); ok {
+		in.Addf(body.Within(fault.Line, fault.Column), "transform: %s", fault.Message)
+	} else if err != nil {
+		in.Addf(body.Position, "transform: %v", err)
+	}
+	return program
+}

@@ -1,0 +1,80 @@
+package cli
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/pollen-flow/pollen/internal/catalog"
+	"github.com/pollen-flow/pollen/internal/limits"
+)
+
+var _ = register(checkCommand)
+
+func checkCommand() *cobra.Command {
+	l := limits.Default()
+	cmd := &cobra.Command{
+		Use:   "check PATH...",
+		Short: "Check flows, rules or a project folder, offline",
+		Long: `Check flows, rules or a project folder, offline.
+
+In a project, rules are also checked against the workflows that they name. The status
+is 2 if anything is broken. Warnings do not change it.`,
+		Args: cobra.MinimumNArgs(1),
+		RunE: func(cmd *cobra.Command, paths []string) error {
+			var broken []error
+			for _, path := range paths {
+				report, err := check(cmd, catalog.New(catalog.Config{Limits: l}), path)
+				for _, warning := range report.Warnings {
+					warning.Message = "warning: " + warning.Message
+					fmt.Fprintln(cmd.ErrOrStderr(), warning)
+				}
+				if err = cmp.Or(err, report.Problems.Err()); err != nil {
+					broken = append(broken, err)
+				} else {
+					fmt.Fprintf(cmd.OutOrStdout(), "%s: ok, %s\n", path, countKinds(report.Entries))
+				}
+			}
+			return errors.Join(broken...)
+		},
+	}
+	addLimitFlags(cmd.Flags(), &l)
+	return cmd
+}
+
+func check(cmd *cobra.Command, c *catalog.Catalog, path string) (catalog.Report, error) {
+	if info, err := os.Stat(path); err == nil && info.IsDir() {
+		return c.CheckFolder(path)
+	}
+	source, err := readInput(cmd, path, c.Limits.DefinitionBytes)
+	if err != nil {
+		return catalog.Report{}, err
+	}
+	return c.CheckFile(path, source), nil
+}
+
+// countKinds is such as "2 workflows, 1 rule".
+func countKinds(entries []*catalog.Entry) string {
+	var kinds []string
+	counts := map[string]int{}
+	for _, entry := range entries {
+		if counts[entry.Kind]++; counts[entry.Kind] == 1 {
+			kinds = append(kinds, entry.Kind)
+		}
+	}
+	for i, kind := range kinds {
+		kinds[i] = plural(counts[kind], kind)
+	}
+	return strings.Join(kinds, ", ")
+}
+
+func plural(count int, noun string) string {
+	if count != 1 {
+		noun += "s"
+	}
+	return fmt.Sprint(count, " ", noun)
+}

@@ -1,0 +1,144 @@
+package cli
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/pollen-flow/pollen/internal/diag"
+	"github.com/pollen-flow/pollen/internal/server"
+	"github.com/pollen-flow/pollen/internal/watch"
+	"github.com/pollen-flow/pollen/value"
+)
+
+var _ = register(replayCommand)
+
+type replayOptions struct {
+	config       server.Config
+	topic, clock string
+	json, dryRun bool
+}
+
+func replayCommand() *cobra.Command {
+	options := replayOptions{config: server.DefaultConfig()}
+	cmd := &cobra.Command{
+		Use:   "replay DIR EVENTS",
+		Short: "Feed a file of events through a project, and print what happens",
+		Long: `Feed a JSON Lines file through the real service on a throwaway store, and print each
+decision and result. Web nodes are really called; schedules, mail and webhooks are off.
+
+If a line is broken, nothing runs. The status is 1 if a run or a match failed.`,
+		Example: "  pollen replay examples/bakery examples/bakery/events.jsonl",
+		Args:    cobra.ExactArgs(2),
+		RunE:    options.run,
+	}
+	flags := cmd.Flags()
+	flags.SortFlags = false
+	flags.StringVar(&options.topic, "topic", "", "the `TOPIC` of the events (by default the project's only one)")
+	flags.BoolVar(&options.json, "json", false, "print each decision as a line of JSON")
+	flags.StringVar(&options.clock, "time", "", "take each event's time from this PQL `EXPR`, for windows and now")
+	flags.BoolVar(&options.dryRun, "dry-run", false, "decide, but run nothing")
+	addLimitFlags(flags, &options.config.Limits)
+	return cmd
+}
+
+func (o *replayOptions) run(cmd *cobra.Command, args []string) (err error) {
+	var clock *watch.Clock
+	if o.clock != "" {
+		if clock, err = watch.NewClock(o.clock); err != nil {
+			return fmt.Errorf("--time:%w", err)
+		}
+	}
+	input, err := openInput(cmd, args[1])
+	if err != nil {
+		return err
+	}
+	defer input.Close()
+	ctx, stop := interruptible(cmd)
+	defer stop()
+	o.config.Project = args[0]
+	o.config.Log = slog.New(replayLog{cmd.ErrOrStderr()})
+	replay, err := server.OpenReplay(ctx, o.config, o.topic, o.dryRun)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, replay.Close()) }()
+
+	events, err := o.feed(ctx, replay, clock, args[1], input)
+	if err != nil {
+		return err
+	}
+	if err := replay.Run(ctx); err != nil {
+		return workFailed{err}
+	}
+	return o.report(ctx, cmd, replay, events)
+}
+
+// feed puts every line on the topic, or names those that are broken.
+func (o *replayOptions) feed(ctx context.Context, replay *server.Replay, clock *watch.Clock, file string, input io.Reader) (events int, err error) {
+	const maxProblems = 20
+	var problems diag.Problems
+	lines := bufio.NewScanner(input)
+	lines.Buffer(nil, o.config.Limits.EventBytes+len("\r\n"))
+	at := diag.Position{File: file}
+	for len(problems) < maxProblems && lines.Scan() {
+		at.Line, at.Column = at.Line+1, 1
+		event := lines.Bytes()
+		if len(bytes.TrimSpace(event)) == 0 {
+			continue
+		}
+		var received time.Time
+		if err = replay.Check(event); err == nil && clock != nil {
+			received, err = clock.Of(event)
+		}
+		if syntax, ok := errors.AsType[*value.SyntaxError](err); ok {
+			at.Column += syntax.Offset
+			problems.Addf(at, "line %d is not a JSON object: %v%s", at.Line, syntax.Err, lineEndAdvice(event))
+		} else if err != nil {
+			problems.Addf(at, "line %d: %v", at.Line, err)
+		} else if err := replay.Add(ctx, at.Line, event, received); err != nil {
+			return 0, err
+		}
+		events++
+	}
+	if errors.Is(lines.Err(), bufio.ErrTooLong) {
+		at.Line, at.Column = at.Line+1, 1
+		problems.Addf(at, "line %d is over the event limit of %d bytes (--event-limit)", at.Line, o.config.Limits.EventBytes)
+	} else if lines.Err() != nil {
+		return 0, lines.Err()
+	}
+	if len(problems) > 0 {
+		return 0, fmt.Errorf("%w\nNothing was run. The file must have one JSON object on each line", problems)
+	}
+	return events, nil
+}
+
+// replayLog shows what scripts print, the project's warnings and the service's own errors.
+type replayLog struct{ out io.Writer }
+
+func (replayLog) Enabled(_ context.Context, level slog.Level) bool { return level >= slog.LevelInfo }
+func (l replayLog) WithAttrs([]slog.Attr) slog.Handler             { return l }
+func (l replayLog) WithGroup(string) slog.Handler                  { return l }
+
+func (l replayLog) Handle(_ context.Context, record slog.Record) (err error) {
+	fields := map[string]slog.Value{}
+	record.Attrs(func(a slog.Attr) bool {
+		fields[a.Key] = a.Value
+		return true
+	})
+	if text, printed := fields["text"]; printed {
+		_, err = fmt.Fprintf(l.out, "%s/%s: %s\n", fields["workflow"], fields["node"], text)
+	} else if record.Level >= slog.LevelError {
+		_, err = fmt.Fprintf(l.out, "%s: %s\n", record.Message, fields["error"])
+	} else if record.Level == slog.LevelWarn && len(fields) == 0 {
+		_, err = fmt.Fprintln(l.out, "warning:", record.Message)
+	}
+	return err
+}

@@ -1,0 +1,79 @@
+package cli
+
+import (
+	"fmt"
+	"log/slog"
+	"net"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/pollen-flow/pollen/internal/server"
+)
+
+var _ = register(serveCommand)
+
+func serveCommand() *cobra.Command {
+	config := server.DefaultConfig()
+	var address, logFormat string
+	var level slog.Level
+	cmd := &cobra.Command{
+		Use:   "serve [DIR]",
+		Short: "Run the service",
+		Long: `Run the service. DIR is a project: workflows/, rules/, and optionally topics/ and
+pools/. Edits to it apply while serving.
+
+Credentials come only from the environment: POLLEN_ADMIN_TOKEN, POLLEN_ENCRYPTION_KEY,
+and for each server a pair such as POLLEN_SMTP_USERNAME and POLLEN_SMTP_PASSWORD.`,
+		Args: cobra.MaximumNArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if len(args) > 0 {
+				config.Project = args[0]
+			}
+			options := &slog.HandlerOptions{Level: level}
+			switch logFormat {
+			case "text":
+				config.Log = slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), options))
+			case "json":
+				config.Log = slog.New(slog.NewJSONHandler(cmd.ErrOrStderr(), options))
+			default:
+				return fmt.Errorf("--log-format must be text or json, not %q", logFormat)
+			}
+			config.Version = version()
+			config.AdminToken, config.EncryptionKey = os.Getenv("POLLEN_ADMIN_TOKEN"), os.Getenv("POLLEN_ENCRYPTION_KEY")
+			config.Mail.Username, config.Mail.Password = os.Getenv("POLLEN_SMTP_USERNAME"), os.Getenv("POLLEN_SMTP_PASSWORD")
+
+			ctx, stop := interruptible(cmd)
+			defer stop()
+			listener, err := net.Listen("tcp", address)
+			if err != nil {
+				return fmt.Errorf("%w; choose another address with --addr", err)
+			}
+			return server.Serve(ctx, config, listener)
+		},
+	}
+	flags := cmd.Flags()
+	flags.SortFlags = false
+	flags.StringVar(&address, "addr", "127.0.0.1:8080", "the `HOST:PORT` to listen on")
+	flags.StringVar(&config.Data, "data", config.Data, "the `FOLDER` for the store, the admin's token and the key to secrets")
+	flags.StringVar(&config.Database, "db", "", "keep the state in PostgreSQL at this `URL`, not in SQLite")
+	addKafkaFlags(flags, &config.Kafka)
+	addRegistryFlags(flags, &config.Registry)
+	addAirflowFlags(flags, &config.Airflow)
+	flags.StringVar(&config.Mail.Server, "smtp", "", "the mail server's `HOST:PORT`")
+	flags.StringVar(&config.Mail.From, "mail-from", "", "the `ADDRESS` that mail comes from")
+	flags.StringVar(&config.Mail.AdminEmail, "admin-email", "", "the `ADDRESS` for mail about the admin's workflows")
+	flags.StringSliceVar(&config.AllowHosts, "allow-host", nil, "a private `HOST`, HOST:PORT or CIDR range that clients' web nodes and webhooks may reach")
+	flags.StringVar(&config.OTLPEndpoint, "otlp-endpoint", os.Getenv("OTEL_EXPORTER_OTLP_ENDPOINT"), "send traces to the OTLP/HTTP collector at this `URL`")
+	flags.StringVar(&logFormat, "log-format", "text", "text or json")
+	flags.TextVar(&level, "log-level", level, "the least `LEVEL` to log: debug, info, warn or error")
+	flags.Var((*durationFlag)(&config.Drain), "drain", "how long a stop lets running work finish")
+	flags.Var((*countFlag)(&config.AlertBacklog), "alert-backlog", "alert when a pool has this many queued runs")
+	flags.Var((*countFlag)(&config.AlertLag), "alert-lag", "alert when a topic has this many undecided events")
+	addLimitFlags(flags, &config.Limits)
+	flags.Var((*sizeFlag)(&config.Limits.BatchBytes), "batch-limit", "the largest request body")
+	flags.Var((*countFlag)(&config.Limits.Backlog), "backlog-limit", "the undecided events, or live runs, at which new work is refused")
+	flags.Var((*durationFlag)(&config.Limits.EventRetention), "event-retention", "how long events are kept")
+	flags.Var((*durationFlag)(&config.Limits.RunRetention), "run-retention", "how long finished runs, failures and the audit trail are kept")
+	return cmd
+}

@@ -1,0 +1,43 @@
+package notify
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+
+	"github.com/pollen-flow/pollen/flow"
+)
+
+func (n *Notifier) callWebhook(ctx context.Context, what notice) error {
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, what.To, bytes.NewReader(what.Event))
+	if err != nil {
+		return final{err}
+	}
+	request.Header.Set("Content-Type", "application/json")
+	request.Header.Set("Idempotency-Key", what.ID)
+	response, err := n.outbound.For(what.Owner).Do(request)
+	if failed, ok := errors.AsType[*url.Error](err); ok {
+		// A webhook's path is often its password, so only the host is named.
+		if err = fmt.Errorf("POST to %s: %w", request.URL.Host, failed.Err); errors.Is(err, flow.ErrRefused) {
+			return final{err}
+		}
+	}
+	if err != nil {
+		return err
+	}
+	defer response.Body.Close()
+	_, _ = io.CopyN(io.Discard, response.Body, 64<<10) // so that the connection is reused
+	status := response.StatusCode
+	if status < http.StatusBadRequest {
+		return nil
+	}
+	err = fmt.Errorf("POST to %s: %s", request.URL.Host, response.Status)
+	if status < http.StatusInternalServerError && status != http.StatusRequestTimeout && status != http.StatusTooManyRequests {
+		return final{err}
+	}
+	return err
+}

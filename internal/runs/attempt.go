@@ -1,0 +1,151 @@
+package runs
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"sync"
+	"time"
+
+	"github.com/pollen-flow/pollen/flow"
+	"github.com/pollen-flow/pollen/internal/catalog"
+	"github.com/pollen-flow/pollen/internal/duty"
+	"github.com/pollen-flow/pollen/internal/refusal"
+	"github.com/pollen-flow/pollen/internal/store"
+	"github.com/pollen-flow/pollen/value"
+)
+
+// codeInternal is for a run that the service, not its flow, could not carry out.
+const codeInternal flow.Code = "internal"
+
+var (
+	never       time.Time
+	errCanceled = errors.New("the run was canceled")
+	errFenced   = errors.New("the run has been handed to another job")
+)
+
+// An attempt is one stretch of a run's execution, from admission until it ends, parks
+// or fails. It is the run's [flow.Journal].
+type attempt struct {
+	runner   *Runner
+	run      *store.Run
+	workflow *catalog.Workflow // nil if it cannot be had
+	params   *value.Object
+	started  time.Time
+	ctx      context.Context // ends when the service stops or the run is canceled
+	cancel   context.CancelCauseFunc
+
+	announced map[string]bool // nodes whose success an earlier attempt published
+	flushing  sync.Mutex      // keeps node events in order
+
+	mu      sync.Mutex
+	steps   map[store.Key][]byte
+	events  []flow.Event // not yet published
+	flush   *time.Timer
+	wakeAt  time.Time // the earliest deadline of its waits
+	stalled bool      // the store kept it waiting, which may be why it timed out
+}
+
+// execute carries one attempt through to the store. It fails only if the service stops first.
+func (r *Runner) execute(jobCtx context.Context, run *store.Run) error {
+	a := &attempt{runner: r, run: run, started: time.Now(), steps: map[store.Key][]byte{}}
+	a.ctx, a.cancel = context.WithCancelCause(jobCtx)
+	defer a.cancel(nil)
+	r.active.Store(run.Seq, a)
+	defer r.active.CompareAndDelete(run.Seq, a)
+	if run.Canceling {
+		a.cancel(errCanceled)
+	}
+	if run.Epoch == 1 {
+		r.Telemetry.StartSeconds.Observe(a.started.Sub(run.Request.Cause.Time).Seconds())
+	}
+
+	record := a.compute()
+	r.Telemetry.AttemptSeconds.Observe(time.Since(a.started).Seconds())
+	if jobCtx.Err() != nil && record.Status != flow.StatusSucceeded {
+		return jobCtx.Err() // cut short by the stop, so it says nothing of the run
+	}
+	a.flushing.Lock()
+	defer a.flushing.Unlock()
+	end := &ending{attempt: a, record: record, stored: r.encodeRecord(record), events: a.takeEvents(true)}
+	return duty.Retry(jobCtx, r.Telemetry.Log, "record the end of runs", func(context.Context) error { return r.endings.Do(end) })
+}
+
+func (a *attempt) compute() (record *flow.Record) {
+	run := a.run
+	ctx, span := a.runner.Telemetry.Tracer.Start(a.ctx, "run", run.Request.Traceparent,
+		"pollen.owner", run.Owner, "pollen.workflow", run.Workflow, "pollen.run_id", run.ID)
+	defer func() {
+		if p := recover(); p != nil {
+			record = failed(codeInternal, "panic: %v", p)
+		}
+		if record.Error != nil {
+			span.End(record.Error.Message)
+		} else {
+			span.End("")
+		}
+	}()
+	if err := a.prepare(); err != nil {
+		return failed(codeInternal, "%v", err)
+	}
+	if run.Interruptions >= maxInterruptions {
+		return failed(codeInternal, "the service died %d times in a row while this run was executing", run.Interruptions)
+	}
+	if !run.Deadline.IsZero() {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithDeadline(ctx, run.Deadline)
+		defer cancel()
+	}
+	watch := observer{ctx: ctx, telemetry: a.runner.Telemetry, workflow: a.workflow, attempt: a}
+	for {
+		record = a.workflow.Flow.Record(ctx, a.params, flow.Options{
+			Target: run.Request.Node, Observer: watch.observe, Journal: a, RunID: run.Owner + "/" + run.ID,
+			Client: a.runner.Outbound.For(run.Owner), Secret: a.runner.Catalog.Secrets(run.Owner),
+		})
+		a.mu.Lock()
+		again := a.stalled && record.Error != nil && record.Error.Code == flow.CodeTimeout
+		a.stalled = false
+		a.mu.Unlock()
+		if !again {
+			return record
+		}
+		a.takeEvents(true)
+	}
+}
+
+func failed(code flow.Code, format string, args ...any) *flow.Record {
+	return &flow.Record{Status: flow.StatusFailed, Error: &flow.Error{Code: code, Message: fmt.Sprintf(format, args...)}}
+}
+
+// prepare reads what the attempt needs, waiting for the store if it is away.
+func (a *attempt) prepare() (err error) {
+	if a.params, err = parseStored[*value.Object](a.run.Params); err != nil {
+		return err
+	}
+	a.announced = succeededNodes(a.run.Record)
+	var refused error
+	err = duty.Retry(a.ctx, a.runner.Telemetry.Log, "prepare runs", func(ctx context.Context) (err error) {
+		a.workflow, err = a.runner.Catalog.WorkflowOf(ctx, a.run)
+		if _, ok := errors.AsType[*refusal.Error](err); ok {
+			refused = err
+			return nil
+		}
+		if err != nil || a.run.Epoch == 1 {
+			return err
+		}
+		steps, err := a.runner.store.Read(ctx).Steps(a.run.Seq)
+		for _, step := range steps {
+			a.steps[step.Key] = step.Value
+		}
+		return err
+	})
+	return errors.Join(err, refused)
+}
+
+// parseStored reads JSON that the service wrote. It was within the limits of its day.
+func parseStored[T any](data []byte) (T, error) {
+	v, err := value.ParseDepth(data, math.MaxInt)
+	typed, _ := v.(T)
+	return typed, err
+}

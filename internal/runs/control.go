@@ -1,0 +1,136 @@
+package runs
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/pollen-flow/pollen/internal/access"
+	"github.com/pollen-flow/pollen/internal/duty"
+	"github.com/pollen-flow/pollen/internal/notify"
+	"github.com/pollen-flow/pollen/internal/refusal"
+	"github.com/pollen-flow/pollen/internal/store"
+)
+
+// cancelPatience is how long Cancel waits for a running run to stop.
+const cancelPatience = 3 * time.Second
+
+// Find returns a run by its id.
+func (r *Runner) Find(ctx context.Context, owner, id string) (*store.Run, error) {
+	return find(r.store.Read(ctx), owner, id)
+}
+
+func find(read store.Reader, owner, id string) (run *store.Run, err error) {
+	if validID.MatchString(id) {
+		run, err = read.Run(owner, id)
+	}
+	if run == nil && err == nil {
+		err = refusal.NotFound("there is no run %q", id)
+	}
+	return run, err
+}
+
+// control applies change to one locked run.
+func (tx *Tx) control(owner, id string, change func(*store.Run, *store.RunState) error) error {
+	run, err := find(tx.Reader, owner, id)
+	if err != nil {
+		return err
+	}
+	states, err := tx.LockRuns(run.Seq)
+	if err != nil {
+		return err
+	}
+	state := states[run.Seq]
+	if state == nil {
+		return refusal.NotFound("there is no run %q", id)
+	}
+	if err := change(run, state); err != nil {
+		return err
+	}
+	return tx.SaveRuns(state)
+}
+
+// Cancel ends a run. A running one keeps its slot until its work has really stopped.
+func (r *Runner) Cancel(ctx context.Context, who access.Caller, id string) (*store.Run, error) {
+	err := r.Transact(ctx, func(tx *Tx) error {
+		return tx.control(who.Owner, id, func(run *store.Run, state *store.RunState) error {
+			switch {
+			case state.Status == store.Canceled || state.Canceling:
+				return nil
+			case state.Status.Finished():
+				return refusal.Conflict("the run has already %s", state.Status)
+			}
+			tx.Note(didToRun(who, "canceled", run))
+			if state.Status == store.Running {
+				state.Canceling = true
+				tx.AfterCommit(func() { r.stop(state.Seq) })
+				return nil
+			}
+			// Admission passes over a queued run while it is locked here, so its pool needs another look.
+			tx.pools[state.Pool] = true
+			tx.finish(state, run, store.Canceled)
+			return tx.DropWaits([]int64{state.Seq})
+		})
+	})
+	if err != nil {
+		return nil, err
+	}
+	for giveUp := time.Now().Add(cancelPatience); ; {
+		run, err := r.Find(ctx, who.Owner, id)
+		if err != nil || run.Status != store.Running || time.Now().After(giveUp) || !duty.Sleep(ctx, 5*time.Millisecond, nil) {
+			return run, err
+		}
+	}
+}
+
+func (r *Runner) stop(seq int64) {
+	if a, ok := r.active.Load(seq); ok {
+		a.(*attempt).cancel(errCanceled)
+	}
+}
+
+// stopCanceled stops the runs here that were canceled through another instance.
+func (r *Runner) stopCanceled(ctx context.Context) error {
+	seqs, err := r.store.Read(ctx).RunsCanceling()
+	for _, seq := range seqs {
+		r.stop(seq)
+	}
+	return err
+}
+
+// Retry resumes a run that failed or was canceled, with its retries renewed, or
+// brings forward the next attempt of one that is retrying.
+func (r *Runner) Retry(ctx context.Context, who access.Caller, id string) (*store.Run, error) {
+	if err := r.Transact(ctx, func(tx *Tx) error { return tx.retry(who, id) }); err != nil {
+		return nil, err
+	}
+	return r.Find(ctx, who.Owner, id)
+}
+
+func (tx *Tx) retry(who access.Caller, id string) error {
+	return tx.control(who.Owner, id, func(run *store.Run, state *store.RunState) error {
+		switch state.Status {
+		case store.Failed, store.Canceled:
+			state.RetryCount, state.FinishedAt = 0, never
+		case store.Retrying:
+		default:
+			return refusal.Conflict("the run is %s; only one that failed, was canceled or is retrying can be retried", state.Status)
+		}
+		tx.enqueue(state)
+		tx.Note(didToRun(who, "retried", run))
+		return tx.DropFailuresOf(state.Seq)
+	})
+}
+
+// Redrive tries again what failed, if that was a run or a notice.
+func (tx *Tx) Redrive(who access.Caller, failure *store.Failure) error {
+	switch failure.Kind {
+	case "run":
+		return tx.retry(who, failure.RunID)
+	case "notice":
+		job, err := notify.Redrive(failure)
+		tx.jobs = append(tx.jobs, job)
+		return err
+	}
+	return errors.New("a failure of the kind " + failure.Kind + " cannot be redriven")
+}

@@ -1,0 +1,125 @@
+package runs
+
+import (
+	"context"
+	"errors"
+	"math/rand/v2"
+	"time"
+
+	"github.com/pollen-flow/pollen/flow"
+	"github.com/pollen-flow/pollen/internal/store"
+)
+
+// An ending is how an attempt came out.
+type ending struct {
+	attempt *attempt
+	record  *flow.Record
+	stored  []byte // the record, encoded
+	events  []flow.Event
+}
+
+// saveEndings frees the slots of attempts, and writes in the same transaction what is to happen next.
+func (r *Runner) saveEndings(all []*ending) error {
+	seqs := make([]int64, len(all))
+	for i, e := range all {
+		seqs[i] = e.attempt.run.Seq
+	}
+	return r.Transact(context.Background(), func(tx *Tx) error {
+		states, err := tx.LockRuns(seqs...)
+		if err != nil {
+			return err
+		}
+		var changed []*store.RunState
+		var spentSteps, spentWaits []int64
+		for _, e := range all {
+			a := e.attempt
+			state := states[a.run.Seq]
+			if !holds(state, a.run.Epoch) {
+				continue
+			}
+			tx.settle(state, e)
+			changed = append(changed, state)
+			if state.Status == store.Succeeded && len(a.steps) > 0 {
+				spentSteps = append(spentSteps, state.Seq)
+			}
+			if state.Status.Finished() && (a.workflow == nil || len(a.workflow.Waits) > 0) {
+				spentWaits = append(spentWaits, state.Seq)
+			}
+		}
+		return errors.Join(tx.SaveRuns(changed...), tx.DropSteps(spentSteps), tx.DropWaits(spentWaits))
+	})
+}
+
+func (tx *Tx) settle(state *store.RunState, e *ending) {
+	a, failure := e.attempt, e.record.Error
+	canceling, poked := state.Canceling, state.Poked
+	state.Record, state.Canceling, state.Poked, state.Interruptions = e.stored, false, false, 0
+	tx.pools[state.Pool] = true
+
+	retry := failure != nil && failure.Recoverable && state.RetryCount < a.run.Request.MaxRetryCount
+	tx.announceNodes(a, state, e.events, retry && !canceling)
+	switch {
+	case e.record.Status == flow.StatusSucceeded:
+		tx.finish(state, a.run, store.Succeeded)
+		tx.announceEnd(state, e)
+	case canceling:
+		tx.finish(state, a.run, store.Canceled)
+	case e.record.Status == flow.StatusWaiting:
+		tx.park(state, a)
+		if poked {
+			tx.enqueue(state)
+		}
+	case retry:
+		state.RetryCount++
+		state.Status, state.Deadline = store.Retrying, never
+		state.WakeAt = tx.Now.Add(backoff(time.Duration(a.run.Request.RetryMillis)*time.Millisecond, state.RetryCount))
+		tx.announceRetry(state, a, failure)
+		tx.AfterCommit(func() {
+			t := tx.runner.Telemetry
+			t.Retries.WithLabelValues(a.run.Owner, a.run.Workflow).Inc()
+			t.Log.Info("a run will be retried", "owner", a.run.Owner, "workflow", a.run.Workflow, "run_id", a.run.ID, "error", clip(failure.Message))
+		})
+	default:
+		tx.finish(state, a.run, store.Failed)
+		tx.announceEnd(state, e)
+		cause := a.run.Request.Cause
+		tx.Fail(&store.Failure{Owner: a.run.Owner, Run: state.Seq, Data: a.run.Event, FailureDetail: store.FailureDetail{
+			Kind: "run", Code: string(failure.Code), Message: failure.Message, Node: failure.Node,
+			Workflow: a.run.Workflow, RunID: a.run.ID, Rule: cause.Rule, Topic: cause.Topic, MessageID: cause.MessageID,
+		}}, chainOf(a.run))
+	}
+}
+
+func (tx *Tx) finish(state *store.RunState, run *store.Run, status store.Status) {
+	state.Status, state.FinishedAt, state.WakeAt, state.Deadline = status, tx.Now, never, never
+	tx.AfterCommit(func() {
+		t := tx.runner.Telemetry
+		t.Runs.WithLabelValues(run.Owner, run.Workflow, string(status)).Inc()
+		t.Log.Debug("a run ended", "owner", run.Owner, "workflow", run.Workflow, "run_id", run.ID, "status", status)
+	})
+}
+
+func (tx *Tx) park(state *store.RunState, a *attempt) {
+	if timeout := a.workflow.Flow.Timeout(); timeout > 0 && state.Deadline.IsZero() {
+		state.Deadline = a.started.Add(timeout)
+	}
+	state.Status, state.WakeAt = store.Waiting, earlier(a.wakeAt, state.Deadline)
+}
+
+// earlier treats the zero time as never.
+func earlier(a, b time.Time) time.Time {
+	if a.IsZero() || !b.IsZero() && b.Before(a) {
+		return b
+	}
+	return a
+}
+
+// backoff is the pause before a retry, counted from 1. It doubles up to an hour, and
+// is then stretched by up to a quarter, so that runs that failed together come back apart.
+func backoff(first time.Duration, retry int) time.Duration {
+	pause := first
+	for ; retry > 1 && pause < time.Hour; retry-- {
+		pause = min(2*pause, time.Hour)
+	}
+	return pause + rand.N(pause/4+1)
+}

@@ -1,0 +1,161 @@
+package runs
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/pollen-flow/pollen/flow"
+	"github.com/pollen-flow/pollen/internal/bus"
+	"github.com/pollen-flow/pollen/internal/store"
+	"github.com/pollen-flow/pollen/value"
+)
+
+// A Chain is where an event stands among runs that trigger runs.
+type Chain struct {
+	Depth       int    `json:"depth"` // of a run that the event starts
+	Root        string `json:"root"`  // the first event or run of the chain
+	Traceparent string `json:"traceparent,omitempty"`
+}
+
+// chainOf is the chain of the events that a run causes.
+func chainOf(run *store.Run) Chain {
+	root := run.Request.Root
+	if root == "" {
+		root = "run-" + strconv.FormatInt(run.Seq, 10)
+	}
+	return Chain{run.Request.Cause.Depth + 1, root, run.Request.Traceparent}
+}
+
+// eventID is the same however often an event of a run is published.
+func eventID(run *store.Run, what string) string {
+	return run.ID + "." + strconv.FormatInt(run.Seq, 10) + "." + what
+}
+
+func (tx *Tx) announceNodes(a *attempt, state *store.RunState, events []flow.Event, willRetry bool) {
+	for _, event := range events {
+		kind, what := "node.succeeded", "succeeded"
+		if event.Error != nil && event.Status != flow.StatusSucceeded {
+			// A node can fail again in a later attempt, and that is news.
+			kind, what = "node.failed", fmt.Sprintf("failed.%d.%d.%d", state.Epoch, event.Kind, event.Attempt)
+			if event.Kind == flow.NodeRetrying || willRetry {
+				kind = "node.retrying"
+			}
+		}
+		tx.announce(a, state, kind, eventID(a.run, what+"."+IDOf(store.KeyOf(event.Node))[:16]), event.Node, event.Result, event.Error)
+	}
+}
+
+func (tx *Tx) announceEnd(state *store.RunState, e *ending) {
+	a, succeeded := e.attempt, state.Status == store.Succeeded
+	id := eventID(a.run, string(state.Status)+"."+strconv.FormatInt(state.Epoch, 10))
+	event := tx.announce(a, state, "run."+string(state.Status), id, "", e.record.Result, e.record.Error)
+	if a.workflow != nil && !tx.runner.Replay {
+		tx.jobs = append(tx.jobs, tx.runner.Notifier.Jobs(a.workflow.Notify, a.run, succeeded, id, event)...)
+	}
+}
+
+// announce publishes a lifecycle event, and returns it.
+func (tx *Tx) announce(a *attempt, state *store.RunState, kind, id, node string, result value.Value, failure *flow.Error) []byte {
+	state.Sequence++
+	run, cause := a.run, a.run.Request.Cause
+	event := value.NewObject(12)
+	event.Set("type", kind)
+	event.Set("owner", run.Owner)
+	event.Set("workflow", run.Workflow)
+	event.Set("run_id", run.ID)
+	event.Set("rule", orNull(cause.Rule))
+	event.Set("message_id", orNull(cause.MessageID))
+	event.Set("params", a.params)
+	event.Set("node", orNull(node))
+	event.Set("result", result)
+	event.Set("error", errorValue(failure))
+	event.Set("depth", int64(cause.Depth))
+	event.Set("sequence", state.Sequence)
+	record := tx.runner.record(run.Owner, run.ID, id, chainOf(run), event)
+	tx.Out.Add(bus.Lifecycle, record)
+	return record.Value
+}
+
+func (tx *Tx) announceRetry(state *store.RunState, a *attempt, failure *flow.Error) {
+	run, cause := a.run, a.run.Request.Cause
+	trigger, _ := parseStored[value.Value](run.Event) // null if no event started the run
+	event := value.ObjectOf(
+		"error", errorValue(failure), "retry_count", state.RetryCount, "max_retry_count", run.Request.MaxRetryCount,
+		"owner", run.Owner, "workflow", run.Workflow, "rule", orNull(cause.Rule), "run_id", run.ID, "message_id", orNull(cause.MessageID))
+	event.Set("event", trigger)
+	tx.Out.Add(bus.Errors, tx.runner.record(run.Owner, run.ID, eventID(run, "error."+strconv.FormatInt(state.Epoch, 10)), chainOf(run), event))
+}
+
+// Alert publishes an event on the alerts topic.
+func (tx *Tx) Alert(owner, id string, event *value.Object) {
+	tx.Out.Add(bus.Alerts, tx.runner.record(owner, "", id, Chain{}, event))
+}
+
+// record makes a record for a built-in topic.
+func (r *Runner) record(owner, runID, id string, chain Chain, event *value.Object) bus.Record {
+	headers := []bus.Header{{Key: bus.HeaderMessageID, Value: id}, {Key: bus.HeaderOwner, Value: owner}}
+	if chain.Depth > 0 {
+		headers = append(headers, bus.Header{Key: bus.HeaderDepth, Value: strconv.Itoa(chain.Depth)}, bus.Header{Key: bus.HeaderRoot, Value: chain.Root})
+	}
+	if chain.Traceparent != "" {
+		headers = append(headers, bus.Header{Key: bus.HeaderTraceparent, Value: chain.Traceparent})
+	}
+	return bus.Record{Key: runID, Headers: headers, Value: r.fit(event)}
+}
+
+// fit encodes an event within the limits. It leaves out the largest of users' values
+// until it does, and lists them under "omitted".
+func (r *Runner) fit(event *value.Object) []byte {
+	limits := r.Catalog.Limits
+	var omitted []value.Value
+	for bulky := []string{"result", "event", "params", "message_id"}; ; {
+		if len(bulky) == 0 || value.Check(event, limits.Nesting, limits.EventBytes) == nil {
+			if text := value.Marshal(event); len(bulky) == 0 || len(text) <= limits.EventBytes {
+				return text
+			}
+		}
+		size := func(key string) int {
+			v, _ := event.Get(key)
+			if value.Check(v, limits.Nesting-1, limits.EventBytes) != nil {
+				return limits.EventBytes
+			}
+			return len(value.Marshal(v))
+		}
+		largest := slices.MaxFunc(bulky, func(a, b string) int { return size(a) - size(b) })
+		bulky = slices.DeleteFunc(bulky, func(key string) bool { return key == largest })
+		if v, _ := event.Get(largest); v != nil {
+			omitted = append(omitted, largest)
+			event.Set(largest, nil)
+			event.Set("omitted", omitted)
+		}
+	}
+}
+
+func errorValue(failure *flow.Error) value.Value {
+	if failure == nil {
+		return nil
+	}
+	v := value.ObjectOf("code", string(failure.Code), "message", clip(failure.Message), "node", orNull(failure.Node))
+	if failure.Status != 0 {
+		v.Set("status", int64(failure.Status))
+	}
+	return v
+}
+
+func orNull(text string) value.Value {
+	if text == "" {
+		return nil
+	}
+	return text
+}
+
+// clip keeps a message that a script or a server made short enough for a log or an event.
+func clip(text string) string {
+	const limit = 4096
+	if len(text) <= limit {
+		return text
+	}
+	return strings.ToValidUTF8(text[:limit], "") + "…"
+}

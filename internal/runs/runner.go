@@ -1,0 +1,101 @@
+// Package runs makes runs durable: it admits them to pools, executes them, parks,
+// retries and resumes them, and announces what becomes of them.
+//
+// The runs table is the truth. A job only carries leases on runs, and a run's epoch
+// fences off a job that has been replaced.
+package runs
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"github.com/pollen-flow/pollen/flow"
+	"github.com/pollen-flow/pollen/internal/access"
+	"github.com/pollen-flow/pollen/internal/batch"
+	"github.com/pollen-flow/pollen/internal/catalog"
+	"github.com/pollen-flow/pollen/internal/duty"
+	"github.com/pollen-flow/pollen/internal/jobs"
+	"github.com/pollen-flow/pollen/internal/notify"
+	"github.com/pollen-flow/pollen/internal/store"
+	"github.com/pollen-flow/pollen/internal/telemetry"
+	"github.com/pollen-flow/pollen/value"
+)
+
+// Config is what a [Runner] works with, beside the catalog's store and bus.
+type Config struct {
+	Catalog   *catalog.Catalog
+	Queue     *jobs.Queue
+	Notifier  *notify.Notifier
+	Outbound  *access.Outbound
+	Telemetry *telemetry.Telemetry
+	// Hold leaves every run queued, for a dry run.
+	Hold bool
+	// Replay keeps schedules from firing and notices from being sent.
+	Replay bool
+}
+
+// A Runner is one instance's part in executing runs.
+type Runner struct {
+	Config
+	store *store.Store
+
+	progress *batch.Group[*progress]
+	endings  *batch.Group[*ending]
+	active   sync.Map // from a run's Seq to its *attempt on this instance
+	capacity capacity
+}
+
+const (
+	commitSize = 500
+	// timerTick bounds how late a retry, a wait's timeout or a cancellation from elsewhere is noticed.
+	timerTick = 100 * time.Millisecond
+)
+
+// New registers the runner's jobs with the queue.
+func New(config Config) *Runner {
+	r := &Runner{Config: config, store: config.Catalog.Store}
+	r.progress = batch.NewGroup(commitSize, r.saveProgress)
+	r.endings = batch.NewGroup(commitSize, r.saveEndings)
+	jobs.Handle(r.Queue, maxJobs, r.work, r.replace)
+	r.Notifier.GiveUp = func(ctx context.Context, failure *store.Failure) error {
+		return r.Transact(ctx, func(tx *Tx) error {
+			// The alert stays in the run's chain, or a rule on alerts whose own notice fails would loop.
+			run, err := tx.Run(failure.Owner, failure.RunID)
+			var chain Chain
+			if run != nil {
+				chain = chainOf(run)
+			}
+			tx.Fail(failure, chain)
+			return err
+		})
+	}
+	return r
+}
+
+// Duties runs the timers until ctx ends.
+func (r *Runner) Duties(ctx context.Context) {
+	var duties sync.WaitGroup
+	every := func(what string, interval time.Duration, once func(context.Context) error) {
+		duties.Go(func() { duty.Every(ctx, r.Telemetry.Log, what, interval, nil, once) })
+	}
+	every("wake runs", timerTick, r.wakeDue)
+	every("look for canceled runs", 5*timerTick, r.stopCanceled)
+	every("start scheduled runs", 2*timerTick, r.startScheduled)
+	duties.Wait()
+}
+
+// Call runs a workflow's flow in memory, and stores nothing.
+func (r *Runner) Call(ctx context.Context, workflow *catalog.Workflow, node string, params *value.Object, traceparent string) (value.Value, error) {
+	ctx, span := r.Telemetry.Tracer.Start(ctx, "call", traceparent, "pollen.workflow", workflow.Name.Name)
+	watch := observer{ctx: ctx, telemetry: r.Telemetry, workflow: workflow}
+	result, err := workflow.Flow.Run(ctx, params, flow.Options{
+		Target: node, Client: r.Outbound.For(workflow.Owner), Secret: r.Catalog.Secrets(workflow.Owner), Observer: watch.observe,
+	})
+	if err != nil {
+		span.End(err.Error())
+		return nil, err
+	}
+	span.End("")
+	return result, nil
+}

@@ -1,0 +1,122 @@
+package runs
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"encoding/hex"
+	"regexp"
+	"time"
+
+	"github.com/pollen-flow/pollen/internal/access"
+	"github.com/pollen-flow/pollen/internal/catalog"
+	"github.com/pollen-flow/pollen/internal/refusal"
+	"github.com/pollen-flow/pollen/internal/store"
+	"github.com/pollen-flow/pollen/value"
+)
+
+// An Order asks for one run. Its parameters have been checked.
+type Order struct {
+	Workflow    *catalog.Workflow
+	ID, Node    string
+	Params      *value.Object
+	Retry       catalog.Retry
+	Cause       store.Cause
+	Root        string // of its chain; by default it starts one
+	Event       []byte
+	Traceparent string
+}
+
+// IDOf spells a key as a run's id.
+func IDOf(key store.Key) string { return hex.EncodeToString(key[:]) }
+
+// Run returns the run for [Tx.Start].
+func (o Order) Run() *store.Run {
+	retry := o.Retry.Or(o.Workflow.Retry).Or(catalog.DefaultRetry)
+	return &store.Run{
+		RunState: store.RunState{Pool: o.Workflow.Pool},
+		Owner:    o.Workflow.Owner, ID: o.ID, Workflow: o.Workflow.Name.Name, Revision: o.Workflow.Revision,
+		Params: value.Marshal(o.Params), Event: o.Event,
+		Request: store.Request{
+			Version: o.Workflow.Version, Node: o.Node, Cause: o.Cause, Root: o.Root, Traceparent: o.Traceparent,
+			MaxRetryCount: retry.Max, RetryMillis: retry.Interval.Milliseconds(),
+		},
+	}
+}
+
+// validID is also a valid id for an Airflow DAG run.
+var validID = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_.~:+-]{0,199}$`)
+
+// Start checks and queues a run on demand. The order needs only its workflow and parameters.
+func (r *Runner) Start(ctx context.Context, who access.Caller, order Order) (*store.Run, error) {
+	order.ID = cmp.Or(order.ID, IDOf(store.KeyOf(rand.Text())))
+	if !validID.MatchString(order.ID) {
+		return nil, refusal.Invalid("a run's id must be at most 200 letters, digits and _.~:+- and start with a letter or digit")
+	}
+	if _, err := order.Workflow.Target(order.Node); err != nil {
+		return nil, err
+	}
+	if err := order.Workflow.CheckParams(order.Params); err != nil {
+		return nil, err
+	}
+	order.Retry = catalog.Retry{Max: -1}
+	order.Cause = store.Cause{Type: "api", Time: time.Now().UTC(), Client: who.Actor}
+	run := order.Run()
+	return run, r.Transact(ctx, func(tx *Tx) error {
+		free, err := tx.Start(run)
+		if err == nil && !free[0] {
+			return refusal.Conflict("the run id %q is taken", run.ID)
+		}
+		tx.Note(didToRun(who, "created", run))
+		return err
+	})
+}
+
+func didToRun(who access.Caller, outcome string, run *store.Run) *store.AuditRecord {
+	record := who.Did("run", outcome, "")
+	record.Workflow, record.RunID = run.Workflow, run.ID
+	return record
+}
+
+// startScheduled starts one run for each schedule that is due, however many ticks it has missed.
+func (r *Runner) startScheduled(ctx context.Context) error {
+	now := time.Now()
+	schedules, err := r.store.Read(ctx).SchedulesDue(now)
+	if len(schedules) == 0 || r.Replay {
+		return err
+	}
+	if err := r.Catalog.Refresh(ctx); err != nil {
+		return err
+	}
+	return r.Transact(ctx, func(tx *Tx) error {
+		for _, due := range schedules {
+			if err := tx.tick(due, now); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+func (tx *Tx) tick(due *store.Schedule, now time.Time) error {
+	c := tx.runner.Catalog
+	workflow, _ := c.Workflow(due.Owner, due.Workflow)
+	if workflow == nil || workflow.Schedule == nil || workflow.Schedule.Spec != due.Spec {
+		return nil // it has changed since it was read, or does not compile
+	}
+	claimed, err := tx.ClaimTick(due, workflow.Schedule.Next(now))
+	if !claimed || !c.Exists(due.Owner) {
+		return err
+	}
+	tick := workflow.Schedule.Latest(due.NextAt, now)
+	run := Order{
+		Workflow: workflow, Node: workflow.Schedule.Node, Params: workflow.Schedule.Params,
+		ID:    IDOf(store.KeyOf("tick", due.Owner, due.Workflow, tick.Format(time.RFC3339Nano))),
+		Retry: catalog.Retry{Max: -1}, Cause: store.Cause{Type: "schedule", Time: tick},
+	}.Run()
+	free, err := tx.Start(run)
+	if err == nil && free[0] {
+		tx.Note(didToRun(access.Caller{Actor: access.Scheduler, Owner: due.Owner}, "created", run))
+	}
+	return err
+}

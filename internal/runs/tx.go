@@ -1,0 +1,134 @@
+package runs
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"strconv"
+
+	"github.com/riverqueue/river"
+
+	"github.com/pollen-flow/pollen/internal/bus"
+	"github.com/pollen-flow/pollen/internal/store"
+	"github.com/pollen-flow/pollen/value"
+)
+
+// A Tx is a transaction that may start or move runs. What follows from that is
+// gathered and written at its end, so that every transaction takes its locks in one order.
+type Tx struct {
+	*store.Tx
+	// Out is published with the commit.
+	Out bus.Outgoing
+
+	runner   *Runner
+	pools    map[string]bool // that may have room for a queued run
+	audit    []*store.AuditRecord
+	failures []*store.Failure
+	chains   []Chain // of the failures
+	jobs     []river.JobArgs
+}
+
+// Transact is [store.Store.Write] with a [Tx].
+func (r *Runner) Transact(ctx context.Context, change func(*Tx) error) error {
+	return r.store.Write(ctx, func(inner *store.Tx) error { return r.within(inner, change) })
+}
+
+func (r *Runner) within(inner *store.Tx, change func(*Tx) error) error {
+	tx := &Tx{Tx: inner, runner: r, pools: map[string]bool{}}
+	if err := change(tx); err != nil {
+		return err
+	}
+	for _, step := range []func() error{tx.saveFailures, tx.saveAudit, tx.admit} {
+		if err := step(); err != nil {
+			return err
+		}
+	}
+	if err := r.Queue.Add(inner, tx.jobs...); err != nil {
+		return err
+	}
+	return r.Catalog.Outbox.Append(inner, tx.Out)
+}
+
+// Start queues runs, and reports for each whether its id was free.
+func (tx *Tx) Start(runs ...*store.Run) ([]bool, error) {
+	for _, run := range runs {
+		tx.pools[run.Pool] = true
+	}
+	return tx.AddRuns(runs)
+}
+
+// Note adds to the audit trail.
+func (tx *Tx) Note(records ...*store.AuditRecord) { tx.audit = append(tx.audit, records...) }
+
+// Fail lists a final failure, counts it, and raises an alert in the chain that led to it.
+func (tx *Tx) Fail(failure *store.Failure, chain Chain) {
+	failure.Message = clip(failure.Message)
+	tx.failures, tx.chains = append(tx.failures, failure), append(tx.chains, chain)
+}
+
+func (tx *Tx) saveAudit() error { return tx.Audit(tx.audit...) }
+
+func (tx *Tx) saveFailures() error {
+	if err := tx.AddFailures(tx.failures); err != nil {
+		return err
+	}
+	for i, f := range tx.failures {
+		event := value.ObjectOf(
+			"type", "failure", "owner", f.Owner, "failure_id", f.Seq, "kind", f.Kind,
+			"error", value.ObjectOf("code", f.Code, "message", f.Message),
+			"workflow", orNull(f.Workflow), "run_id", orNull(f.RunID),
+			"rule", orNull(f.Rule), "topic", orNull(f.Topic), "message_id", orNull(f.MessageID))
+		tx.Out.Add(bus.Alerts, tx.runner.record(f.Owner, f.RunID, "failure-"+strconv.FormatInt(f.Seq, 10), tx.chains[i], event))
+		tx.AfterCommit(func() {
+			t := tx.runner.Telemetry
+			t.Failures.WithLabelValues(f.Kind, f.Code).Inc()
+			t.Log.Warn("final failure", "failure_id", f.Seq, "kind", f.Kind, "owner", f.Owner, "workflow", f.Workflow,
+				"run_id", f.RunID, "rule", f.Rule, "topic", f.Topic, "code", f.Code, "error", f.Message)
+		})
+	}
+	return nil
+}
+
+// admit fills the free slots of the pools that the transaction has touched. Every
+// way into the queue and out of a slot comes through here, so no run is left behind.
+func (tx *Tx) admit() error {
+	if tx.runner.Hold || len(tx.pools) == 0 {
+		return nil
+	}
+	pools := slices.Sorted(maps.Keys(tx.pools))
+	locks := make([]store.Key, len(pools))
+	for i, pool := range pools {
+		locks[i] = store.KeyOf("pool", pool)
+	}
+	if err := tx.Lock(locks...); err != nil {
+		return err
+	}
+	var leases []store.Lease
+	for _, pool := range pools {
+		admitted, err := tx.Admit(pool, tx.runner.Catalog.Slots(pool))
+		if err != nil {
+			return err
+		}
+		leases = append(leases, admitted...)
+	}
+	for some := range slices.Chunk(leases, runsPerJob) {
+		tx.jobs = append(tx.jobs, runsJob{some})
+	}
+	return nil
+}
+
+// Readmit fills pools whose size may have grown.
+func (r *Runner) Readmit(ctx context.Context, pools ...string) error {
+	return r.Transact(ctx, func(tx *Tx) error {
+		for _, pool := range pools {
+			tx.pools[pool] = true
+		}
+		return nil
+	})
+}
+
+// enqueue puts a locked run back in its pool's queue.
+func (tx *Tx) enqueue(state *store.RunState) {
+	state.Status, state.QueuedAt, state.WakeAt = store.Queued, tx.Now, never
+	tx.pools[state.Pool] = true
+}

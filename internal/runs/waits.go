@@ -1,0 +1,176 @@
+package runs
+
+import (
+	"context"
+	"maps"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/pollen-flow/pollen/flow"
+	"github.com/pollen-flow/pollen/internal/catalog"
+	"github.com/pollen-flow/pollen/internal/store"
+	"github.com/pollen-flow/pollen/value"
+)
+
+// KeyOf is the same for values that PQL holds equal, such as 7 and 7.0.
+func KeyOf(scope store.Key, v value.Value) store.Key {
+	return store.KeyOf(string(scope[:]), string(value.Marshal(canonical(v))))
+}
+
+func canonical(v value.Value) value.Value {
+	switch v := v.(type) {
+	case float64:
+		if v == math.Trunc(v) && math.Abs(v) < 1<<63 {
+			return int64(v)
+		}
+	case []value.Value:
+		list := make([]value.Value, len(v))
+		for i, item := range v {
+			list[i] = canonical(item)
+		}
+		return list
+	case *value.Object:
+		sorted := value.NewObject(v.Len())
+		for _, key := range slices.Sorted(slices.Values(v.Keys())) {
+			member, _ := v.Get(key)
+			sorted.Set(key, canonical(member))
+		}
+		return sorted
+	}
+	return v
+}
+
+// Await implements [flow.Journal].
+func (a *attempt) Await(_ context.Context, w flow.Wait) (value.Value, error) {
+	r, run := a.runner, a.run
+	key := KeyOf(catalog.WaitID(run.Owner, w), w.Equals)
+	var wait store.Wait
+	var arrival *store.Arrival
+	var fenced bool
+	look := func() error {
+		return r.store.Write(a.ctx, func(tx *store.Tx) error {
+			wait = store.Wait{Run: run.Seq, Step: store.KeyOf(w.Step), Key: key}
+			if w.Timeout > 0 {
+				wait.Deadline = tx.Now.Add(w.Timeout)
+			}
+			var err error
+			arrival, fenced, err = lookOrPark(tx, &wait, run, run.Request.Cause.Time.Add(-w.Lookback))
+			return err
+		})
+	}
+	err := a.persist(look)
+	// An event that came in time may still be in the topic's backlog, so a wait expires
+	// only on a look that follows the news that there is none.
+	expired := err == nil && arrival == nil && !wait.Deadline.IsZero() && !time.Now().Before(wait.Deadline)
+	if expired {
+		horizon, unknown := r.Catalog.Bus.Horizon(a.ctx, w.Topic)
+		if expired = unknown == nil && horizon.After(wait.Deadline); expired {
+			err = a.persist(look)
+		} else {
+			wait.Deadline = time.Now().Add(2 * timerTick)
+		}
+	}
+	switch {
+	case err != nil:
+		return nil, err
+	case fenced:
+		return nil, errFenced
+	case arrival != nil:
+		return parseStored[value.Value](arrival.Event)
+	case expired:
+		return nil, flow.ErrWaitExpired
+	}
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.wakeAt = earlier(a.wakeAt, wait.Deadline)
+	return nil, flow.ErrParked
+}
+
+// lookOrPark returns the event that ends a wait, or else leaves the wait for ingestion to find.
+func lookOrPark(tx *store.Tx, wait *store.Wait, run *store.Run, since time.Time) (_ *store.Arrival, fenced bool, _ error) {
+	if err := tx.LockWaitKeys(wait.Key); err != nil {
+		return nil, false, err
+	}
+	states, err := tx.LockRuns(run.Seq)
+	if err != nil || !holds(states[run.Seq], run.Epoch) {
+		return nil, true, err
+	}
+	if err := tx.AddWait(wait); err != nil {
+		return nil, false, err
+	}
+	arrival, err := tx.FirstArrival(wait.Key, since)
+	if arrival == nil || !wait.Deadline.IsZero() && arrival.Time.After(wait.Deadline) {
+		return nil, false, err
+	}
+	return arrival, false, tx.DropWait(wait)
+}
+
+// Deliver stores events that waits may ask for, and wakes the runs that are asking.
+func (tx *Tx) Deliver(arrivals []store.Arrival) error {
+	if len(arrivals) == 0 {
+		return nil
+	}
+	keys := make([]store.Key, len(arrivals))
+	for i, arrival := range arrivals {
+		keys[i] = arrival.Key
+	}
+	if err := tx.LockWaitKeys(keys...); err != nil {
+		return err
+	}
+	fresh, err := tx.AddArrivals(arrivals)
+	if err != nil {
+		return err
+	}
+	var seqs []int64
+	asked := map[store.Key]bool{}
+	for i, key := range keys {
+		if fresh[i] && !asked[key] {
+			asked[key] = true
+			waiting, err := tx.RunsWaitingFor(key)
+			if err != nil {
+				return err
+			}
+			seqs = append(seqs, waiting...)
+		}
+	}
+	return tx.update(seqs, func(state *store.RunState) {
+		if state.Status == store.Waiting {
+			tx.enqueue(state)
+		} else {
+			state.Poked = state.Status == store.Running // so that it looks again before it parks
+		}
+	})
+}
+
+// update locks runs, changes each and saves them.
+func (tx *Tx) update(seqs []int64, change func(*store.RunState)) error {
+	states, err := tx.LockRuns(seqs...)
+	if err != nil {
+		return err
+	}
+	for _, state := range states {
+		change(state)
+	}
+	return tx.SaveRuns(slices.Collect(maps.Values(states))...)
+}
+
+// wakeDue queues the runs whose retry or timeout has come.
+func (r *Runner) wakeDue(ctx context.Context) error {
+	for {
+		due, err := r.store.Read(ctx).RunsDue(time.Now(), commitSize)
+		if len(due) == 0 {
+			return err
+		}
+		err = r.Transact(ctx, func(tx *Tx) error {
+			return tx.update(due, func(state *store.RunState) {
+				if !state.WakeAt.IsZero() && !state.WakeAt.After(tx.Now) {
+					tx.enqueue(state)
+				}
+			})
+		})
+		if err != nil || len(due) < commitSize {
+			return err
+		}
+	}
+}

@@ -1,0 +1,6 @@
+package server
+
+// AirflowConfig has no settings yet.
+type AirflowConfig struct{}
+
+func (s *Service) wireAirflow() error { return nil }

@@ -1,0 +1,118 @@
+package server
+
+import (
+	"context"
+	"crypto/rand"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/pollen-flow/pollen/internal/access"
+	"github.com/pollen-flow/pollen/internal/catalog"
+	"github.com/pollen-flow/pollen/internal/duty"
+	"github.com/pollen-flow/pollen/internal/runs"
+	"github.com/pollen-flow/pollen/internal/store"
+	"github.com/pollen-flow/pollen/value"
+)
+
+// A monitor makes a pile-up visible: as gauges, and as alerts when a threshold is crossed.
+type monitor struct {
+	*Service
+	queued map[string]int64 // by pool, at the last look
+}
+
+func (m *monitor) once(ctx context.Context) error {
+	started := time.Now()
+	pools, err := m.store.Read(ctx).BusyPools()
+	if err != nil {
+		return err
+	}
+	// Counting a long queue takes a while, and must not become the service's main work.
+	rest := min(20*time.Since(started), 10*time.Second)
+	defer duty.Sleep(ctx, rest, nil)
+	raised, err := m.store.Read(ctx).Alarms()
+	if err != nil {
+		return err
+	}
+	queued, stalled := m.gaugePools(pools)
+	if err := m.judge(ctx, "backlog", "pool", queued, m.config.AlertBacklog, raised); err != nil {
+		return err
+	}
+	if len(stalled) > 0 {
+		if err := m.runner.Readmit(ctx, stalled...); err != nil {
+			return err
+		}
+	}
+
+	lags, err := m.catalog.Bus.Lag(ctx)
+	if err != nil {
+		return err
+	}
+	for topic, lag := range lags {
+		m.telemetry.TopicLag.WithLabelValues(topic).Set(float64(lag))
+	}
+	return m.judge(ctx, "lag", "topic", lags, m.config.AlertLag, raised)
+}
+
+// gaugePools also returns the pools that have both a queue and room, as after they have grown.
+func (m *monitor) gaugePools(pools []*store.PoolUsage) (queued map[string]int64, stalled []string) {
+	set := func(pool store.PoolUsage) {
+		m.telemetry.PoolRunning.WithLabelValues(pool.Pool).Set(float64(pool.Running))
+		m.telemetry.PoolQueued.WithLabelValues(pool.Pool).Set(float64(pool.Queued))
+		m.telemetry.PoolOldestSeconds.WithLabelValues(pool.Pool).Set(pool.OldestWait().Seconds())
+	}
+	queued = map[string]int64{}
+	for _, pool := range pools {
+		set(*pool)
+		queued[pool.Pool] = pool.Queued
+		if pool.Queued > 0 && pool.Running < int64(m.catalog.Slots(pool.Pool)) {
+			stalled = append(stalled, pool.Pool)
+		}
+	}
+	for pool := range m.queued {
+		if _, still := queued[pool]; !still {
+			set(store.PoolUsage{Pool: pool})
+		}
+	}
+	m.queued = queued
+	return queued, stalled
+}
+
+// judge raises an alarm at the threshold, and clears it at half of that, so that a
+// level which hovers there gives one alert.
+func (m *monitor) judge(ctx context.Context, measure, subject string, levels map[string]int64, threshold int, raised []string) error {
+	for name, level := range levels {
+		if level >= int64(threshold) && !slices.Contains(raised, measure+" "+name) {
+			if err := m.announce(ctx, measure, subject, name, level, threshold, true); err != nil {
+				return err
+			}
+		}
+	}
+	for _, alarm := range raised {
+		if name, ok := strings.CutPrefix(alarm, measure+" "); ok && levels[name] <= int64(threshold/2) {
+			if err := m.announce(ctx, measure, subject, name, levels[name], threshold, false); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (m *monitor) announce(ctx context.Context, measure, subject, name string, level int64, threshold int, high bool) error {
+	kind, log := measure+".recovered", m.config.Log.Info
+	if high {
+		kind, log = measure+".high", m.config.Log.Warn
+	}
+	owner := access.Admin
+	if subject == catalog.KindPool && strings.Contains(name, "/") {
+		owner, _, _ = strings.Cut(name, "/") // a workflow's own pool
+	}
+	return m.runner.Transact(ctx, func(tx *runs.Tx) error {
+		changed, err := tx.SetAlarm(measure+" "+name, high)
+		if changed {
+			tx.Alert(owner, kind+"-"+rand.Text(), value.ObjectOf("type", kind, "owner", owner, subject, name, "count", level, "threshold", threshold))
+			tx.AfterCommit(func() { log("alert", "type", kind, subject, name, "count", level, "threshold", threshold) })
+		}
+		return err
+	})
+}

@@ -1,0 +1,175 @@
+package server
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/pollen-flow/pollen/internal/access"
+	"github.com/pollen-flow/pollen/internal/bus"
+	"github.com/pollen-flow/pollen/internal/catalog"
+	"github.com/pollen-flow/pollen/internal/diag"
+	"github.com/pollen-flow/pollen/internal/duty"
+	"github.com/pollen-flow/pollen/internal/store"
+)
+
+// replayPatience is how far off a retry or a wait's timeout may be for a replay to sit it out.
+const replayPatience = 5 * time.Second
+
+// A Replay is the real service on a throwaway store. It fires no schedules and sends no notices.
+type Replay struct {
+	service *Service
+	Topic   string
+	pending []bus.Record
+}
+
+// OpenReplay loads config's project. An empty topic is the project's only one. With
+// dryRun, runs are queued but never started.
+func OpenReplay(ctx context.Context, config Config, topic string, dryRun bool) (_ *Replay, err error) {
+	if config.Data, err = os.MkdirTemp("", "pollen-replay-"); err != nil {
+		return nil, err
+	}
+	config.replay, config.hold, config.Drain = true, dryRun, 0
+	r := new(Replay)
+	if r.service, err = Open(ctx, config); err != nil {
+		return nil, errors.Join(err, os.RemoveAll(config.Data))
+	}
+	if _, err = r.service.loadProject(ctx, true); err == nil {
+		r.Topic, err = r.pickTopic(topic)
+	}
+	if err != nil {
+		return nil, errors.Join(err, r.Close())
+	}
+	return r, nil
+}
+
+func (r *Replay) pickTopic(name string) (string, error) {
+	var all, ruled []string
+	for _, entry := range r.service.catalog.List(catalog.KindTopic, "") {
+		if topic := entry.Name.Name; !bus.IsBuiltIn(topic) {
+			if all = append(all, topic); r.service.catalog.Listeners(topic).Rules.Len() > 0 {
+				ruled = append(ruled, topic)
+			}
+		}
+	}
+	slices.Sort(all)
+	switch {
+	case slices.Contains(all, name):
+		return name, nil
+	case len(all) == 0:
+		return "", fmt.Errorf("%s has no rules to replay; they belong in its folder rules", r.service.config.Project)
+	case name != "":
+		return "", fmt.Errorf("the project has no topic %q%s", name, diag.Suggest(name, all))
+	case len(all) == 1:
+		return all[0], nil
+	case len(ruled) == 1:
+		return ruled[0], nil
+	}
+	return "", fmt.Errorf("the project has the topics %s; choose one with --topic", strings.Join(all, ", "))
+}
+
+// Check refuses what the service would not accept as an event.
+func (r *Replay) Check(event []byte) error { return r.service.watcher.CheckEvent(event) }
+
+// Add puts a checked event on the topic. received is zero for now. Nothing is decided until Run.
+func (r *Replay) Add(ctx context.Context, line int, event []byte, received time.Time) error {
+	id := bus.Header{Key: bus.HeaderFallbackID, Value: "line-" + strconv.Itoa(line)}
+	r.pending = append(r.pending, bus.Record{Value: slices.Clone(event), Time: received, Headers: []bus.Header{id}})
+	if len(r.pending) < 500 {
+		return nil
+	}
+	return r.flush(ctx)
+}
+
+func (r *Replay) flush(ctx context.Context) error {
+	records := r.pending
+	r.pending = nil
+	return r.service.catalog.Bus.Publish(ctx, r.Topic, records)
+}
+
+// Run decides the events and executes their runs, until all that is left is to wait.
+// Windows that are still open then close at once.
+func (r *Replay) Run(ctx context.Context) error {
+	if err := r.flush(ctx); err != nil {
+		return err
+	}
+	if err := r.service.Start(ctx); err != nil {
+		return err
+	}
+	for duty.Sleep(ctx, 5*time.Millisecond, nil) {
+		var idle bool
+		var holding []string
+		// One transaction, so that work cannot slip from a part not yet seen to one that was.
+		err := r.service.store.Write(ctx, func(tx *store.Tx) (err error) {
+			if idle, err = r.idle(tx); idle {
+				holding, err = tx.TopicsHolding(tx.Now.AddDate(10_000, 0, 0))
+			}
+			return err
+		})
+		if err == nil && len(holding) > 0 {
+			err = r.service.watcher.CloseAllWindows(ctx)
+		} else if idle {
+			return err
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return ctx.Err()
+}
+
+func (r *Replay) idle(tx *store.Tx) (bool, error) {
+	s := r.service
+	for _, subscription := range s.catalog.Subscriptions() {
+		if head, err := tx.Head(subscription.Topic); err != nil || head != nil && head.Consumed < head.Head {
+			return false, err
+		}
+	}
+	if s.config.hold {
+		return true, nil
+	}
+	if running, err := tx.Runs(store.RunFilter{Owner: access.Admin, Status: store.Running}, store.Page{Limit: 1}); err != nil || len(running) > 0 {
+		return false, err
+	}
+	due, err := tx.RunsDue(tx.Now.Add(replayPatience), 1)
+	return len(due) == 0, err
+}
+
+// Decisions calls visit with each decision in order, and the run that it started, if any.
+func (r *Replay) Decisions(ctx context.Context, visit func(*store.AuditRecord, *store.Run) error) error {
+	read := r.service.store.Read(ctx)
+	for after := int64(0); ; {
+		records, err := read.MatchesAfter(after, 1000)
+		if len(records) == 0 {
+			return err
+		}
+		for _, record := range records {
+			var run *store.Run
+			if after = record.Seq; record.RunID != "" {
+				if run, err = read.Run(record.Owner, record.RunID); err != nil {
+					return err
+				}
+			}
+			if err := visit(record, run); err != nil {
+				return err
+			}
+		}
+	}
+}
+
+// Undecodable lists, oldest first, the events that their topic's id, filter or transform failed on.
+func (r *Replay) Undecodable(ctx context.Context) ([]*store.Failure, error) {
+	failures, err := r.service.store.Read(ctx).Failures(access.Admin, store.Page{Limit: 1 << 30})
+	slices.Reverse(failures)
+	return slices.DeleteFunc(failures, func(f *store.Failure) bool { return f.Kind != "record" }), err
+}
+
+// Close deletes the store.
+func (r *Replay) Close() error {
+	return errors.Join(r.service.Close(), os.RemoveAll(r.service.config.Data))
+}

@@ -1,0 +1,260 @@
+// Package server wires the parts of the service together, starts them and drains them.
+package server
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/http"
+	"path/filepath"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/pollen-flow/pollen/internal/access"
+	"github.com/pollen-flow/pollen/internal/api"
+	"github.com/pollen-flow/pollen/internal/bus"
+	"github.com/pollen-flow/pollen/internal/catalog"
+	"github.com/pollen-flow/pollen/internal/duty"
+	"github.com/pollen-flow/pollen/internal/jobs"
+	"github.com/pollen-flow/pollen/internal/limits"
+	"github.com/pollen-flow/pollen/internal/notify"
+	"github.com/pollen-flow/pollen/internal/runs"
+	"github.com/pollen-flow/pollen/internal/store"
+	"github.com/pollen-flow/pollen/internal/telemetry"
+	"github.com/pollen-flow/pollen/internal/watch"
+)
+
+// The files in the data folder, beside the store.
+const (
+	TokenFile = "admin.token"
+	keyFile   = "secrets.key"
+)
+
+// Config is the flags of `pollen serve`.
+type Config struct {
+	Project  string // folder, or ""
+	Data     string // folder
+	Database string // a PostgreSQL address, or "" for SQLite in Data
+
+	Kafka    KafkaConfig
+	Registry RegistryConfig
+	Airflow  AirflowConfig
+
+	AdminToken    string // by default kept in Data
+	EncryptionKey string // likewise
+	AllowHosts    []string
+	Mail          notify.Config
+	OTLPEndpoint  string
+
+	Limits                 limits.Limits
+	AlertBacklog, AlertLag int
+	Drain                  time.Duration // how long a stop waits for running work
+
+	Log     *slog.Logger
+	Version string
+
+	replay, hold bool
+}
+
+// DefaultConfig is the service with no flags.
+func DefaultConfig() Config {
+	return Config{Data: ".pollen", Limits: limits.Default(), AlertBacklog: 10_000, AlertLag: 10_000, Drain: 10 * time.Second, Log: slog.Default()}
+}
+
+// A Service is one instance.
+type Service struct {
+	config    Config
+	store     *store.Store
+	telemetry *telemetry.Telemetry
+	outbound  *access.Outbound
+	catalog   *catalog.Catalog
+	queue     *jobs.Queue
+	runner    *runs.Runner
+	watcher   *watch.Watcher
+
+	// Intake makes new work, so it stops first. Upkeep lasts until that work is done.
+	intake, upkeep crew
+	draining       atomic.Bool
+	duties         []func(context.Context) // further upkeep, for Start to start
+	closers        []func()                // called once everything has stopped
+
+	definitionsPruned time.Time // owned by prune
+}
+
+// A crew is goroutines that stop together.
+type crew struct {
+	ctx    context.Context
+	cancel context.CancelFunc
+	group  sync.WaitGroup
+}
+
+func (c *crew) start(work func(context.Context)) {
+	if c.ctx == nil {
+		c.ctx, c.cancel = context.WithCancel(context.Background())
+	}
+	c.group.Go(func() { work(c.ctx) })
+}
+
+func (c *crew) stop() {
+	if c.cancel != nil {
+		c.cancel()
+	}
+	c.group.Wait()
+}
+
+// Open opens the store and the catalog, but decides and runs nothing until Start.
+func Open(ctx context.Context, config Config) (_ *Service, err error) {
+	s := &Service{config: config}
+	if s.store, err = openStore(ctx, config); err != nil {
+		return nil, err
+	}
+	if err := s.wire(ctx); err != nil {
+		return nil, errors.Join(err, s.Close())
+	}
+	return s, nil
+}
+
+func openStore(ctx context.Context, config Config) (s *store.Store, err error) {
+	if config.Database == "" {
+		return store.OpenSQLite(ctx, config.Data)
+	}
+	if config.AdminToken == "" {
+		return nil, errors.New("with --db, set POLLEN_ADMIN_TOKEN to the same long random text on every instance")
+	}
+	interrupted := duty.Retry(ctx, config.Log, "reach PostgreSQL", func(ctx context.Context) error {
+		if s, err = store.OpenPostgres(ctx, config.Database); store.IsUnreachable(err) {
+			return err
+		}
+		return nil
+	})
+	if interrupted != nil {
+		return nil, interrupted
+	}
+	return s, err
+}
+
+func (s *Service) wire(ctx context.Context) (err error) {
+	config := &s.config
+	if err := s.findKeys(); err != nil {
+		return err
+	}
+	var tracer *telemetry.Tracer
+	if config.OTLPEndpoint != "" {
+		if tracer, err = telemetry.NewTracer(ctx, config.OTLPEndpoint); err != nil {
+			return fmt.Errorf("--otlp-endpoint: %w", err)
+		}
+	}
+	s.telemetry = telemetry.New(config.Log, tracer)
+	if s.outbound, err = access.NewOutbound(config.AllowHosts, tracer.Transport); err != nil {
+		return err
+	}
+	s.closers = append(s.closers, s.outbound.Close)
+	local := bus.NewLocal(s.store, config.Log)
+	topics, err := s.openBus(ctx, local)
+	if err != nil {
+		return err
+	}
+	s.catalog = catalog.New(catalog.Config{
+		Limits: config.Limits, Store: s.store, Outbox: local, Bus: topics, Vault: access.NewVault(config.EncryptionKey), Log: config.Log,
+	})
+	s.queue = jobs.New(s.store, config.Log)
+	notifier, err := notify.New(config.Mail, s.queue, s.catalog, s.outbound, s.telemetry)
+	if err != nil {
+		return err
+	}
+	s.runner = runs.New(runs.Config{
+		Catalog: s.catalog, Queue: s.queue, Notifier: notifier, Outbound: s.outbound, Telemetry: s.telemetry,
+		Hold: config.hold, Replay: config.replay,
+	})
+	s.watcher = watch.New(s.runner)
+	if err := errors.Join(s.wireRegistry(), s.wireAirflow()); err != nil {
+		return err
+	}
+	if err := s.catalog.Refresh(ctx); err != nil {
+		return err
+	}
+	s.catalog.Bus.Subscribe(s.catalog.Subscriptions())
+	return nil
+}
+
+// findKeys takes what the environment does not give from the data folder.
+func (s *Service) findKeys() (err error) {
+	config := &s.config
+	if config.AdminToken == "" {
+		if config.AdminToken, err = access.KeepToken(filepath.Join(config.Data, TokenFile)); err != nil {
+			return err
+		}
+	}
+	switch {
+	case config.EncryptionKey != "":
+	case config.Database != "":
+		config.EncryptionKey = config.AdminToken // the one secret that every instance is sure to share
+	default:
+		config.EncryptionKey, err = access.KeepToken(filepath.Join(config.Data, keyFile))
+	}
+	return err
+}
+
+// Start loads the project, resumes interrupted runs and begins to decide events.
+func (s *Service) Start(ctx context.Context) error {
+	if s.config.Project != "" && !s.config.replay {
+		folders, err := s.loadProject(ctx, true)
+		if err != nil {
+			return err
+		}
+		s.intake.start(func(ctx context.Context) { s.followProject(ctx, folders) })
+	}
+	if err := s.queue.Start(ctx); err != nil {
+		return err
+	}
+	s.intake.start(func(ctx context.Context) { s.watcher.Duties(ctx, !s.config.replay) })
+	s.intake.start(s.runner.Duties)
+	s.startUpkeep()
+	for _, work := range s.duties {
+		s.upkeep.start(work)
+	}
+	return nil
+}
+
+// Handler serves the routes.
+func (s *Service) Handler() http.Handler {
+	return api.New(api.Config{Runner: s.runner, Watcher: s.watcher, AdminToken: s.config.AdminToken, Version: s.config.Version, Ready: s.ready})
+}
+
+func (s *Service) ready(ctx context.Context) error {
+	if s.draining.Load() {
+		return errors.New("the service is stopping")
+	}
+	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
+	defer cancel()
+	if _, err := s.store.Read(ctx).LatestRun(); err != nil {
+		return errors.New("the database does not answer")
+	}
+	return nil
+}
+
+// Close stops taking work, lets running runs finish for the drain time, and closes the
+// store. Runs that are cut short resume at the next start.
+func (s *Service) Close() (err error) {
+	s.draining.Store(true)
+	ctx, cancel := context.WithTimeout(context.Background(), s.config.Drain)
+	defer cancel()
+	s.intake.stop()
+	if s.queue != nil {
+		err = s.queue.Stop(ctx)
+	}
+	s.upkeep.stop()
+	for _, release := range s.closers {
+		release()
+	}
+	if s.telemetry != nil {
+		flushCtx, cancel := context.WithTimeout(context.Background(), 2*time.Second)
+		defer cancel()
+		if err := s.telemetry.Tracer.Close(flushCtx); err != nil {
+			s.config.Log.Warn("cannot send the last traces", "error", err)
+		}
+	}
+	return errors.Join(err, s.store.Close())
+}

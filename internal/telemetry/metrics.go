@@ -1,0 +1,54 @@
+// Package telemetry is what the service tells operators: logs, Prometheus metrics and traces.
+package telemetry
+
+import (
+	"log/slog"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+)
+
+// Telemetry belongs to one instance of the service.
+type Telemetry struct {
+	Log      *slog.Logger
+	Registry *prometheus.Registry
+	Tracer   *Tracer
+
+	Events, Decisions, Runs, Retries, Failures, Notices *prometheus.CounterVec
+	AttemptSeconds, StartSeconds                        prometheus.Histogram
+	PoolRunning, PoolQueued, PoolOldestSeconds          *prometheus.GaugeVec
+	TopicLag                                            *prometheus.GaugeVec
+}
+
+// New registers the metrics. tracer may be nil.
+func New(log *slog.Logger, tracer *Tracer) *Telemetry {
+	registry := prometheus.NewRegistry()
+	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	with := promauto.With(registry)
+	counter := func(name, help string, labels ...string) *prometheus.CounterVec {
+		return with.NewCounterVec(prometheus.CounterOpts{Name: name, Help: help}, labels)
+	}
+	gauge := func(name, help, label string) *prometheus.GaugeVec {
+		return with.NewGaugeVec(prometheus.GaugeOpts{Name: name, Help: help}, []string{label})
+	}
+	seconds := func(name, help string) prometheus.Histogram {
+		return with.NewHistogram(prometheus.HistogramOpts{Name: name, Help: help, Buckets: prometheus.ExponentialBuckets(0.0005, 4, 11)})
+	}
+	return &Telemetry{
+		Log: log, Registry: registry, Tracer: tracer,
+
+		Events:            counter("pollen_events_total", "Records consumed, by what became of them.", "topic", "result"),
+		Decisions:         counter("pollen_matches_total", "Matches, by outcome.", "topic", "outcome"),
+		Runs:              counter("pollen_runs_finished_total", "Runs that ended.", "owner", "workflow", "status"),
+		Retries:           counter("pollen_run_retries_total", "Recoverable failures that were scheduled for another attempt.", "owner", "workflow"),
+		Failures:          counter("pollen_failures_total", "Final failures.", "kind", "code"),
+		Notices:           counter("pollen_notices_total", "Attempts to send mail and webhooks.", "channel", "result"),
+		AttemptSeconds:    seconds("pollen_run_attempt_seconds", "How long an attempt of a run executed."),
+		StartSeconds:      seconds("pollen_run_start_seconds", "From a run's cause to its first node."),
+		PoolRunning:       gauge("pollen_pool_running", "Runs that hold a slot.", "pool"),
+		PoolQueued:        gauge("pollen_pool_queued", "Runs that wait for a slot.", "pool"),
+		PoolOldestSeconds: gauge("pollen_pool_oldest_wait_seconds", "How long the next queued run has waited.", "pool"),
+		TopicLag:          gauge("pollen_topic_lag", "Records that are not yet decided.", "topic"),
+	}
+}

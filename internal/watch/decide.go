@@ -1,0 +1,197 @@
+package watch
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/pollen-flow/pollen/internal/access"
+	"github.com/pollen-flow/pollen/internal/bus"
+	"github.com/pollen-flow/pollen/internal/catalog"
+	"github.com/pollen-flow/pollen/internal/runs"
+	"github.com/pollen-flow/pollen/internal/store"
+)
+
+// decisions are those of one transaction.
+type decisions struct {
+	*Watcher
+	tx      *runs.Tx
+	audit   []*store.AuditRecord
+	runs    []*store.Run
+	started []*store.AuditRecord // of the runs
+	put     map[store.Name]*catalog.Workflow
+}
+
+// decide runs fill in a transaction, and then starts the runs that it has decided on.
+func (w *Watcher) decide(ctx context.Context, fill func(*decisions) error) error {
+	var d *decisions
+	err := w.runner.Transact(ctx, func(tx *runs.Tx) error {
+		d = &decisions{Watcher: w, tx: tx}
+		if err := fill(d); err != nil {
+			return err
+		}
+		free, err := tx.Start(d.runs...)
+		for i := range free {
+			if !free[i] { // a run that has outlived the memory of its message
+				d.started[i].Outcome = Duplicate
+			}
+		}
+		tx.Note(d.audit...)
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	for _, record := range d.audit {
+		w.telemetry.Decisions.WithLabelValues(record.Topic, record.Outcome).Inc()
+	}
+	if len(d.put) > 0 {
+		_ = w.catalog.Refresh(ctx) // or else its poll will
+	}
+	return nil
+}
+
+// record decides what examine found.
+func (d *decisions) record(found *findings) error {
+	var keys []store.Key
+	var matches []*match
+	for _, m := range found.matches {
+		if d.mayRead(m.rule.Owner, m.event.Topic) {
+			keys, matches = append(keys, m.key), append(matches, m)
+			continue
+		}
+		// Even the message id is more than they may know.
+		d.note(m, Denied, fmt.Sprintf("%s may no longer read the topic", m.rule.Owner)).MessageID = ""
+	}
+	remember := max(found.topic.Retention, d.catalog.Limits.RunRetention)
+	fresh, err := d.tx.MarkSeen(keys, d.tx.Now.Add(remember))
+	if err != nil {
+		return err
+	}
+	windows, err := d.lockWindows(matches)
+	if err != nil {
+		return err
+	}
+	for _, m := range matches {
+		switch {
+		case !fresh[m.key]:
+			d.note(m, Duplicate, "")
+		case m.action == nil:
+			err = d.offer(windows.byID[m.window], m)
+		default:
+			err = d.act(m)
+		}
+		if err != nil {
+			return err
+		}
+		fresh[m.key] = false
+	}
+	for _, bad := range found.undecodable {
+		d.failRecord(found.topic, bad)
+	}
+	for _, missed := range found.missed {
+		d.failWait(missed)
+	}
+	if err := d.tx.SaveWindows(windows.list); err != nil {
+		return err
+	}
+	return d.tx.Deliver(found.arrivals)
+}
+
+func (d *decisions) note(m *match, outcome, reason string) *store.AuditRecord {
+	record := m.caller().Did("match", outcome, "")
+	record.Rule, record.Version, record.Topic, record.MessageID, record.Reason = m.rule.Name.Name, m.rule.Version, m.event.Topic, m.event.MessageID, reason
+	if run := m.rule.Run; run != nil {
+		record.Workflow = run.Workflow
+		if run.Owner != m.rule.Owner {
+			record.RunOwner = run.Owner
+		}
+	}
+	d.audit = append(d.audit, record)
+	return record
+}
+
+// act carries out a match that has passed dedup and its window.
+func (d *decisions) act(m *match) error {
+	if reason, err := d.loops(m.event.Chain); err != nil {
+		return err
+	} else if reason != "" {
+		d.note(m, Loop, reason)
+		return nil
+	}
+	action := m.action
+	if action == nil || action.failure == nil && action.put == nil && len(d.put) > 0 {
+		action = d.plan(m, d.put)
+	}
+	switch {
+	case action.run != nil:
+		record := d.note(m, Triggered, "")
+		record.RunID = action.run.ID
+		d.runs, d.started = append(d.runs, action.run), append(d.started, record)
+	case action.put != nil:
+		if d.put == nil {
+			d.put = map[store.Name]*catalog.Workflow{}
+		}
+		d.put[action.put.workflow.Name] = action.put.workflow
+		d.note(m, Triggered, "").Workflow = action.put.workflow.Name.Name
+		return action.put.plan.Save(d.tx.Tx, &d.tx.Out)
+	case action.failure != nil:
+		d.failMatch(m, action.failure)
+	default:
+		d.note(m, Denied, action.denied)
+	}
+	return nil
+}
+
+// loops says why a chain of runs must stop here, or is "".
+func (d *decisions) loops(chain runs.Chain) (string, error) {
+	limits := d.catalog.Limits
+	if chain.Depth == 0 {
+		return "", nil
+	}
+	if chain.Depth >= limits.ChainDepth {
+		return fmt.Sprintf("the chain of runs has reached the depth limit of %d", limits.ChainDepth), nil
+	}
+	// The chain's first run is not among those counted.
+	if actions, err := d.tx.CountInChain(chain.Root); err != nil || actions < int64(limits.ChainRuns) {
+		return "", err
+	}
+	return fmt.Sprintf("one event has led to the limit of %d runs", limits.ChainRuns), nil
+}
+
+func (d *decisions) failMatch(m *match, f *fault) {
+	record := d.note(m, Failed, fmt.Sprintf("%.1000s", f.message))
+	chain := m.event.Chain
+	chain.Depth++
+	d.tx.Fail(&store.Failure{Owner: m.rule.Owner, Data: m.event.JSON, FailureDetail: store.FailureDetail{
+		Kind: "match", Code: f.code, Message: f.message, Workflow: record.Workflow,
+		Rule: m.rule.Name.Name, Topic: m.event.Topic, MessageID: m.event.MessageID, Resume: m.event.withoutData(),
+	}}, chain)
+}
+
+func (d *decisions) failRecord(topic *catalog.Topic, bad undecodable) {
+	if topic.Name.Name == bus.Alerts {
+		// A failure raises an alert, so listing this one could go on for ever.
+		d.tx.AfterCommit(func() { d.telemetry.Log.Error("skipped an alert that cannot be decoded", "error", bad.err) })
+		return
+	}
+	f := faultOf("decode", bad.err)
+	if f.code == "decode" && errors.Is(bad.err, errTransform) {
+		f.code = "script"
+	}
+	withoutData := *bad.record
+	withoutData.Value = nil
+	d.tx.Fail(&store.Failure{Owner: access.Admin, Data: bad.record.Value, FailureDetail: store.FailureDetail{
+		Kind: "record", Code: f.code, Message: f.message,
+		Topic: topic.Name.Name, MessageID: recordID(topic.Name.Name, bad.record), Resume: encode(&withoutData),
+	}}, runs.Chain{})
+}
+
+// encode is for the package's own structs, which always encode.
+func encode(v any) []byte {
+	data, _ := json.Marshal(v, jsontext.AllowInvalidUTF8(true))
+	return data
+}

@@ -1,0 +1,170 @@
+package watch
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+	"time"
+
+	"github.com/pollen-flow/pollen/internal/bus"
+	"github.com/pollen-flow/pollen/internal/catalog"
+	"github.com/pollen-flow/pollen/internal/heapguard"
+	"github.com/pollen-flow/pollen/internal/runs"
+	"github.com/pollen-flow/pollen/internal/store"
+	"github.com/pollen-flow/pollen/script"
+	"github.com/pollen-flow/pollen/value"
+)
+
+// transformTimeout bounds a topic's transform, which holds up the records behind it.
+const transformTimeout = 5 * time.Second
+
+// An event is a record as rules see it. Windows and failures store it as JSON.
+type event struct {
+	Topic     string     `json:"topic"`
+	Time      time.Time  `json:"time"`
+	JSON      []byte     `json:"json,omitempty"`
+	MessageID string     `json:"message_id"`      // set by open
+	Owner     string     `json:"owner,omitempty"` // on a built-in topic
+	Chain     runs.Chain `json:"chain"`
+
+	object *value.Object // set by open
+}
+
+// withoutData encodes all but the event's JSON, which a failure keeps where users see it.
+func (e *event) withoutData() []byte {
+	rest := *e
+	rest.JSON = nil
+	return encode(&rest)
+}
+
+// decode takes a record through its topic's format, filter and transform. It returns
+// nil if the filter drops it. JSON is not parsed unless one of those needs it.
+func (w *Watcher) decode(ctx context.Context, topic *catalog.Topic, record *bus.Record) (_ *event, err error) {
+	e := &event{Topic: topic.Name.Name, Time: record.Time, JSON: record.Value}
+	if isBinaryCloudEvent(record.Headers) {
+		if e.JSON, err = w.CloudEvent(record.Headers, e.JSON); err != nil {
+			return nil, err
+		}
+	}
+	if limit := w.catalog.Limits.EventBytes; len(e.JSON) > limit {
+		return nil, fmt.Errorf("%w: the event has %d bytes, over the event limit of %d", value.ErrLimit, len(e.JSON), limit)
+	}
+	if topic.Filter == nil && topic.Transform == nil {
+		return e, nil
+	}
+	if err := w.open(e, topic, record); err != nil {
+		return nil, err
+	}
+	if topic.Filter != nil {
+		if keep, err := topic.Filter.Match(e.object, e.Time); err != nil {
+			return nil, fmt.Errorf("filter: %w", err)
+		} else if !keep {
+			return nil, nil
+		}
+	}
+	if topic.Transform != nil {
+		if e.object, err = w.transform(ctx, topic, e.object); err != nil {
+			return nil, fmt.Errorf("%w: %w", errTransform, err)
+		}
+		e.JSON = value.Marshal(e.object)
+	}
+	return e, nil
+}
+
+var errTransform = errors.New("transform")
+
+func (w *Watcher) transform(ctx context.Context, topic *catalog.Topic, object *value.Object) (*value.Object, error) {
+	scope := value.NewObject(1)
+	scope.Set("event", object)
+	ctx, cancel := context.WithTimeout(ctx, transformTimeout)
+	defer cancel()
+	result, err := heapguard.Run(ctx, int64(w.catalog.Limits.HeapBytes), func(ctx context.Context) (value.Value, error) {
+		return topic.Transform.Run(ctx, &script.Env{Scope: scope})
+	})
+	if err != nil && ctx.Err() != nil {
+		return nil, fmt.Errorf("%w: it ran for more than %v", value.ErrLimit, transformTimeout)
+	}
+	if err = cmp.Or(err, value.Check(result, w.catalog.Limits.Nesting, w.catalog.Limits.EventBytes)); err != nil {
+		return nil, err
+	}
+	transformed, ok := result.(*value.Object)
+	if !ok {
+		return nil, fmt.Errorf("it must give an object, not a %s", value.TypeName(result))
+	}
+	return transformed, nil
+}
+
+// open parses an event, and finds its message id and its place in a chain.
+func (w *Watcher) open(e *event, topic *catalog.Topic, record *bus.Record) (err error) {
+	if e.object != nil {
+		return nil
+	}
+	if e.object, err = parseObject(e.JSON, w.catalog.Limits.Nesting); err != nil {
+		return err
+	}
+	if e.MessageID, err = messageID(topic, record, e.object); err != nil {
+		return err
+	}
+	e.Chain.Traceparent = record.Header(bus.HeaderTraceparent)
+	if bus.IsBuiltIn(e.Topic) {
+		e.Owner, e.Chain.Root = record.Header(bus.HeaderOwner), record.Header(bus.HeaderRoot)
+		e.Chain.Depth, _ = strconv.Atoi(record.Header(bus.HeaderDepth)) // absent at the head of a chain
+	}
+	if e.Chain.Root == "" {
+		e.Chain.Root = runs.IDOf(store.KeyOf(e.Topic, e.MessageID))
+	}
+	return nil
+}
+
+func parseObject(data []byte, nesting int) (*value.Object, error) {
+	v, err := value.ParseDepth(data, nesting)
+	if err != nil {
+		return nil, err
+	}
+	object, ok := v.(*value.Object)
+	if !ok {
+		return nil, fmt.Errorf("an event must be a JSON object, not a %s", value.TypeName(v))
+	}
+	return object, nil
+}
+
+// messageID is the first id that an event has, in the order of docs/service.md.
+func messageID(topic *catalog.Topic, record *bus.Record, object *value.Object) (string, error) {
+	if topic.ID != nil {
+		id, err := topic.ID.Eval(object, record.Time)
+		if err != nil {
+			return "", fmt.Errorf("id: %w", err)
+		}
+		if text := idText(id); text != "" {
+			return text, nil
+		}
+	}
+	field := func(name string) string {
+		v, _ := object.Get(name)
+		return idText(v)
+	}
+	if source, id := field("source"), field("id"); field("specversion") != "" && source != "" && id != "" {
+		return source + " " + id, nil // a source is a URI, so it has no space
+	}
+	if id := cmp.Or(record.Header(bus.HeaderMessageID), field("messageId")); id != "" {
+		return id, nil
+	}
+	return recordID(topic.Name.Name, record), nil
+}
+
+// recordID is the id that a record has without being read.
+func recordID(topic string, record *bus.Record) string {
+	position := topic + "@" + record.Partition + strconv.FormatInt(record.Offset, 10)
+	return cmp.Or(record.Header(bus.HeaderMessageID), record.Header(bus.HeaderFallbackID), position)
+}
+
+// idText is the text of an id, or "" for a value that cannot be one.
+func idText(v value.Value) string {
+	switch value.TypeName(v) {
+	case "string", "int", "float":
+		return value.Text(v)
+	}
+	return ""
+}
