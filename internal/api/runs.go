@@ -43,6 +43,9 @@ func (s *server) call(r *request) error {
 	if err != nil {
 		return err
 	}
+	if workflow.Flow == nil {
+		return refusal.Invalid("only a flow can be called; start a run of this workflow instead")
+	}
 	var node string
 	var params *value.Object
 	if r.Method == http.MethodPost {
