@@ -11,12 +11,11 @@ import (
 // branchWork is an any or an all.
 type branchWork struct{}
 
-func (l *loader) readBranches(d draft, key string, n *document.Node) work {
+func (l *loader) readBranches(d draft, key string, n *document.Node) {
 	if n.IsNull() || key == "any" && n.Kind == document.List && len(n.Items) == 0 {
 		l.Addf(n.Position, "%s needs a list of nodes", key)
 	}
 	d.calls = l.findNodes(n, key)
-	return branchWork{}
 }
 
 func (branchWork) isCheap() bool      { return true }

@@ -112,7 +112,7 @@ func (c *cell) attribute(outer, limited context.Context, failure *Error) *Error 
 	}
 	timeout := permanentf(CodeTimeout, "the timeout of %v has passed", c.node.timeout)
 	timeout.cause = context.DeadlineExceeded
-	timeout.Recoverable = failure.fromWeb
+	timeout.Recoverable = failure.fromWeb && c.node.kind == KindWeb
 	if failure.class != interrupted && (c.node.kind == KindWeb || c.attempts > 1) {
 		timeout.Message += ": " + failure.Message
 	}

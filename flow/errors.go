@@ -66,8 +66,9 @@ var ErrRefused = errors.New("address refused")
 
 var errParked = &Error{Message: "waiting for an event", class: parked}
 
-func failf(code Code, format string, args ...any) *Error {
-	return &Error{Code: code, Message: fmt.Sprintf(format, args...)}
+// refusef is the failure of a run that was asked for wrongly.
+func refusef(format string, args ...any) *Error {
+	return &Error{Code: CodeParams, Message: fmt.Sprintf(format, args...)}
 }
 
 // permanentf is a failure that a retry would only repeat.

@@ -152,12 +152,12 @@ func (f *Flow) findTarget(name string) (*node, *Error) {
 		if len(candidates) == 0 {
 			candidates = f.nodes
 		}
-		return nil, failf(CodeParams, "the flow has no default target; name one of %s", listOf(names(candidates)))
+		return nil, refusef("the flow has no default target; name one of %s", listOf(names(candidates)))
 	}
 	if n := f.byName[name]; n != nil {
 		return n, nil
 	}
-	return nil, failf(CodeParams, "unknown node %q%s", name, suggestOrList(name, "nodes", f.Nodes()))
+	return nil, refusef("unknown node %q%s", name, suggestOrList(name, "nodes", f.Nodes()))
 }
 
 func (f *Flow) addNode(name string, at Position) *node {

@@ -88,7 +88,8 @@ func (l *loader) readWork(d draft, key string, n *document.Node) (Kind, work) {
 	case "wait":
 		return KindWait, l.readWait(d, n)
 	default:
-		return Kind(key), l.readBranches(d, key, n)
+		l.readBranches(d, key, n)
+		return Kind(key), branchWork{}
 	}
 }
 

@@ -90,7 +90,7 @@ func (f *Flow) checkParams(params *value.Object) *Error {
 		}
 	}
 	if len(faults) > 0 {
-		return failf(CodeParams, "%s", strings.Join(faults, "; "))
+		return refusef("%s", strings.Join(faults, "; "))
 	}
 	return nil
 }
@@ -113,9 +113,9 @@ func (f *Flow) ParseParam(name, text string) (value.Value, error) {
 	p := f.declared[name]
 	switch {
 	case p == nil:
-		return nil, failf(CodeParams, "%s", f.undeclared(name))
+		return nil, refusef("%s", f.undeclared(name))
 	case !utf8.ValidString(text):
-		return nil, failf(CodeParams, "parameter %q is not UTF-8 text", name)
+		return nil, refusef("parameter %q is not UTF-8 text", name)
 	case p.Type == "string":
 		return text, nil
 	}
@@ -126,9 +126,9 @@ func (f *Flow) ParseParam(name, text string) (value.Value, error) {
 	case p.Type == "any":
 		return text, nil
 	case err != nil && (p.Type == "list" || p.Type == "map"):
-		return nil, failf(CodeParams, "parameter %q must be a %s, written as JSON: %v", name, p.Type, err)
+		return nil, refusef("parameter %q must be a %s, written as JSON: %v", name, p.Type, err)
 	}
-	return nil, failf(CodeParams, "parameter %q must be %s, not %.60q", name, p.Type, text)
+	return nil, refusef("parameter %q must be %s, not %.60q", name, p.Type, text)
 }
 
 var typedNumber = regexp.MustCompile(`^(?:\+|(-))?0*([0-9]*)(\.[0-9]+)?([eE][-+]?[0-9]+)?$`)

@@ -47,35 +47,42 @@ func (p pass) run(ctx context.Context) *Error {
 func (p pass) visit(ctx context.Context, stop int) *Error {
 	s, slot := p.scope, p.route.stops[stop].slot
 	c := &s.cells[slot]
-	if s.plan.branches {
-		if claimed, outcome := c.claim(ctx, s); !claimed {
-			return outcome
-		}
+	if !s.plan.branches {
+		p.take(slot)
+		c.state, c.failure = c.compute(ctx, false)
+		return c.failure
 	}
-	c.node, c.scope, c.slot, c.caller = s.plan.slots[slot].node, s, int32(slot), p.caller
-	if s.plan.slots[slot].main {
-		c.caller = s.fork // what it sees does not depend on which pass came first
+	if claimed, outcome := p.claim(ctx, slot); !claimed {
+		return outcome
 	}
 	final, outcome := c.compute(ctx, p.role(stop) == chosen)
-
-	if s.plan.branches {
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		if c.done != nil {
-			close(c.done)
-			c.done = nil
-		}
-	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
 	c.state, c.failure = final, outcome
+	if c.done != nil {
+		close(c.done)
+		c.done = nil
+	}
 	return outcome
 }
 
-// claim takes a cell of s for the caller to compute, or else waits for its outcome.
+func (p pass) take(slot int) {
+	s := p.scope
+	c, planned := &s.cells[slot], &s.plan.slots[slot]
+	c.node, c.scope, c.slot, c.caller, c.state = planned.node, s, int32(slot), p.caller, running
+	if planned.main {
+		c.caller = s.fork // what it sees does not depend on which pass came first
+	}
+}
+
+// claim takes a cell that other passes may want too, or else waits for its outcome.
 // A cell is claimed only when it can start, so no two passes wait for each other.
-func (c *cell) claim(ctx context.Context, s *scope) (claimed bool, outcome *Error) {
+func (p pass) claim(ctx context.Context, slot int) (claimed bool, outcome *Error) {
+	s := p.scope
+	c := &s.cells[slot]
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for c.state == running {
+	for c.state == running && ctx.Err() == nil {
 		if c.done == nil {
 			c.done = make(chan struct{})
 		}
@@ -86,18 +93,16 @@ func (c *cell) claim(ctx context.Context, s *scope) (claimed bool, outcome *Erro
 		case <-ctx.Done():
 		}
 		s.mu.Lock()
-		if ctx.Err() != nil {
-			return false, interruption()
-		}
 	}
-	if c.state != idle && c.state != canceled {
+	// A branch that has given up leaves its cells to those that still need them.
+	abandoned := c.state == canceled && c.failure.class != aborted
+	switch {
+	case ctx.Err() != nil:
+		return false, interruption()
+	case c.state != idle && !abandoned:
 		return false, c.failure
 	}
-	// A canceled cell was the work of a branch that has given up; this one still needs it.
-	if ctx.Err() != nil {
-		return false, interruption()
-	}
-	c.state = running
+	p.take(slot)
 	return true, nil
 }
 

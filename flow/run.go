@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"net/http"
 	"os"
+	"slices"
+	"sync"
 	"sync/atomic"
 
 	"github.com/pollen-flow/pollen/value"
@@ -25,7 +27,8 @@ type Options struct {
 	Writable *os.Root
 	// Journal makes the run durable.
 	Journal Journal
-	// RunID names a durable run. Each web call's Idempotency-Key derives from it.
+	// RunID names a durable run. Each web call's Idempotency-Key derives from it;
+	// without it, or without a Journal, calls have none.
 	RunID string
 }
 
@@ -33,8 +36,10 @@ type Options struct {
 // an [*Error]; that of a durable run which has to wait wraps [ErrParked].
 // No work of the run goes on after it returns.
 func (f *Flow) Run(ctx context.Context, params *value.Object, opts Options) (value.Value, error) {
-	r := &run{flow: f, params: params, opts: opts}
+	r := spareRuns.Get().(*run)
+	r.flow, r.params, r.opts = f, params, opts
 	result, failure := r.execute(ctx)
+	r.release()
 	switch {
 	case failure == nil:
 		return result, nil
@@ -57,13 +62,26 @@ type run struct {
 	traces  []trace // for each cell of the root scope, if traced
 }
 
+// For a cheap plan, allocating the run and its cells would be much of the work.
+var spareRuns = sync.Pool{New: func() any { return new(run) }}
+
+// release offers the run for reuse if no script of it had a reason to start a goroutine.
+func (r *run) release() {
+	if plan := r.root.plan; plan != nil && plan.cheap {
+		clear(r.root.cells)
+		*r = run{root: scope{cells: r.root.cells[:0]}}
+		spareRuns.Put(r)
+	}
+}
+
 func (r *run) execute(ctx context.Context) (value.Value, *Error) {
 	target, failure := r.flow.findTarget(r.opts.Target)
 	if failure != nil {
 		return nil, failure
 	}
 	plan := target.plan()
-	r.root = scope{run: r, plan: plan, cells: make([]cell, len(plan.slots))}
+	r.root.run, r.root.plan = r, plan
+	r.root.cells = slices.Grow(r.root.cells, len(plan.slots))[:len(plan.slots)]
 	if r.traced {
 		r.traces = make([]trace, len(plan.slots))
 	}

@@ -64,7 +64,7 @@ func (w *webWork) perform(ctx context.Context, c *cell) (value.Value, *Error) {
 	if failure != nil {
 		return nil, failure
 	}
-	if run.journal != nil {
+	if run.journal != nil && run.opts.RunID != "" {
 		digest := sha256.Sum256([]byte(run.opts.RunID + "\x00" + c.step()))
 		request.SetDefaultHeader("Idempotency-Key", hex.EncodeToString(digest[:16]))
 	}

@@ -1,6 +1,7 @@
 package web
 
 import (
+	"encoding/json"
 	"net/url"
 	"slices"
 	"strconv"
@@ -19,10 +20,11 @@ const leastMaskedInResults = 6
 
 func (s secrets) with(secret string) secrets {
 	unquote := func(quoted string) string { return quoted[1 : len(quoted)-1] }
+	htmlSafe, _ := json.Marshal(secret) // a string always marshals
 	for _, spelling := range []string{
 		secret, strings.TrimSpace(secret), escape(secret), escapeIllegal("/" + secret)[1:],
 		url.QueryEscape(secret), url.PathEscape(secret),
-		unquote(strconv.Quote(secret)), unquote(string(value.Marshal(secret))),
+		unquote(strconv.Quote(secret)), unquote(string(value.Marshal(secret))), unquote(string(htmlSafe)),
 	} {
 		if spelling != "" && !slices.Contains(s, spelling) {
 			s = append(s, spelling)

@@ -11,6 +11,7 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -145,7 +146,8 @@ func decodeText(body []byte, charset string) string {
 func (r *Request) refused(response *http.Response) *Failure {
 	body, _ := io.ReadAll(io.LimitReader(response.Body, 64<<10)) // the status is the failure, whatever the body does
 	message := strings.TrimSpace(fmt.Sprintf("%d %s", response.StatusCode, http.StatusText(response.StatusCode)))
-	if words := strings.Fields(r.secrets.hide(strings.ToValidUTF8(string(body), ""))); len(words) > 0 {
+	// A server may echo a secret in any encoding, so such a request's answer is not quoted.
+	if words := strings.Fields(strings.ToValidUTF8(string(body), "")); len(words) > 0 && len(r.secrets) == 0 {
 		message += fmt.Sprintf(": %.200q", strings.Join(words, " "))
 	}
 	return r.fail(response.StatusCode, nil, message)
@@ -164,7 +166,13 @@ func (r *Request) fail(status int, cause error, reason string) *Failure {
 	return &Failure{Message: r.String() + ": " + r.secrets.hide(reason), Status: status, Cause: cause}
 }
 
+var userInfo = regexp.MustCompile(`^(\w+://)[^/]*@`)
+
 // String is the verb and the URL, less any secret or password.
 func (r *Request) String() string {
-	return fmt.Sprintf("%s %.500s", r.verb, r.secrets.hide(r.url.Redacted()))
+	shown := r.secrets.hide(r.url.String())
+	if r.url.User != nil {
+		shown = userInfo.ReplaceAllString(shown, "$1"+mask+"@")
+	}
+	return fmt.Sprintf("%s %.500s", r.verb, shown)
 }

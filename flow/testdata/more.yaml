@@ -1,0 +1,266 @@
+# Model-written cases, in the format of flows.jsonl. message is a part of the error's text.
+
+# Loading
+- {name: load/empty, flow: "", invalid: a flow needs nodes}
+- {name: load/list, flow: "- a", invalid: must be a map}
+- {name: load/json, flow: '{"nodes": {"a": {"body": 4.0}, "b": {"body": [1, "x]"], "depends": "a"}}}', result: [1, "x]"]}
+- {name: load/duplicate-node, flow: "nodes:\n  a: {body: 1}\n  a: {body: 2}\n", invalid: 'f.yaml:3:3: duplicate key "a"'}
+- {name: load/two-kinds, flow: "nodes: {a: {body: 1, any: [b]}, b: {body: 1}}", invalid: "two kinds, body and any"}
+- {name: load/no-kind, flow: "nodes: {a: {when: true}}", invalid: does nothing}
+- {name: load/node-is-text, flow: "nodes: {a: 1 + 1}", invalid: node "a" must be a map}
+- {name: load/cycle-through-any, flow: "nodes: {a: {any: [b]}, b: {body: 1, depends: [a]}}", invalid: "a cycle: a -> b -> a"}
+- {name: load/self-dependency, flow: "nodes: {a: {body: 1, depends: [a]}}", invalid: "a cycle: a -> a"}
+- {name: load/depends-on-parameter, flow: "params: {n: int}\nnodes: {a: {body: n, depends: [n]}}", invalid: in every node's scope already}
+- {name: load/unknown-target, flow: "target: totl\nnodes: {total: {body: 1}}", invalid: did you mean "total"}
+- {name: load/unknown-type, flow: "params: {n: strng}\nnodes: {a: {body: 1}}", invalid: did you mean "string"}
+- {name: load/mistyped-default, flow: "params: {n: {type: int, default: x}}\nnodes: {a: {body: 1}}", invalid: must be int}
+- {name: load/unknown-strategy, flow: "nodes: {a: {body: 1, retry: {strategy: expo}}}", invalid: did you mean "exp"}
+- {name: load/zero-timeout, flow: "timeout: 0\nnodes: {a: {body: 1}}", invalid: more than zero}
+- {name: load/host-key-unannounced, flow: "pool: x\nnodes: {a: {body: 1}}", invalid: unknown key "pool"}
+- {name: load/comment-for-script, flow: "nodes:\n  a:\n    body: #|xs|\n", invalid: in quotes}
+- {name: load/block-list-for-script, flow: "nodes:\n  a:\n    body:\n      - 1\n", invalid: body must be a script}
+- {name: load/comment-for-url, flow: "nodes:\n  a:\n    http:\n      url: #{base}/x\n", invalid: in quotes}
+- {name: load/comment-in-data, flow: "nodes:\n  a:\n    http:\n      url: x\n      data:\n        id: #{id}\n", invalid: id has no value}
+- {name: load/open-placeholder, flow: "nodes: {a: {http: {url: 'x/#{id'}}}", invalid: "f.yaml:1:28: #{ needs"}
+- {name: load/placeholder-syntax, flow: "nodes: {a: {http: {url: 'x/#{1 +* 2}'}}}", invalid: "f.yaml:1:33:"}
+- {name: load/unknown-verb, flow: "nodes: {a: {http: {url: x, verb: pots}}}", invalid: did you mean "POST"}
+- {name: load/other-scheme, flow: "nodes: {a: {http: {url: 'file:///notes.txt'}}}", invalid: must be http or https}
+- {name: load/header-on-script, flow: "nodes: {a: {body: 1, header: {x: y}}}", invalid: belongs in a web node}
+- {name: load/fork-without-list, flow: "nodes: {a: {fork: {node: b}}, b: {body: 1}}", invalid: exactly one node in depends}
+- {name: load/transform-without-input, flow: "nodes: {a: {transform: {apply: {x: 1}}}}", invalid: needs a node in depends}
+- {name: load/wait-syntax, flow: "nodes: {a: {wait: {topic: t, match: 'a = = 1'}}}", invalid: "f.yaml:1:42:"}
+- {name: load/wait-key-alone, flow: "nodes: {a: {wait: {topic: t, key: id}}}", invalid: key and equals go together}
+- name: load/script-syntax-in-block
+  flow: |
+    nodes:
+      a:
+        body: |
+          const x = 1
+          x +* 2
+  invalid: "f.yaml:5:10:"
+- name: load/all-at-once
+  flow: |
+    nodes:
+      a: {body: 1, depends: [zzz]}
+      b: {body: "@_/nxt.js"}
+      c: {body: 1, engine: cobol}
+  files: {next.js: "1"}
+  invalid: |-
+    f.yaml:2:26: unknown node "zzz" in depends
+    f.yaml:3:13: missing file "nxt.js"; did you mean "next.js"?
+    f.yaml:4:24: unknown engine "cobol"
+- name: load/unknown-mapping
+  flow: 'nodes: {a: {body: 1}, b: {transform: {apply: sumary, from: "@_/m.yaml"}, depends: [a]}}'
+  files: {m.yaml: "summary: $"}
+  invalid: did you mean "summary"
+- name: load/alias-bomb
+  flow: |
+    constants:
+      a: &a [xxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxx]
+      b: &b [*a, *a, *a, *a, *a, *a, *a, *a, *a, *a]
+      c: &c [*b, *b, *b, *b, *b, *b, *b, *b, *b, *b]
+      d: &d [*c, *c, *c, *c, *c, *c, *c, *c, *c, *c]
+      e: &e [*d, *d, *d, *d, *d, *d, *d, *d, *d, *d]
+      f: [*e, *e, *e, *e, *e, *e, *e, *e, *e, *e]
+    nodes: {a: {body: 1}}
+  invalid: definition limit
+- name: load/brackets-are-source
+  flow: |
+    params: {n: {default: 2}}
+    nodes:
+      list: {body: [n, 'n', n * 2]}
+      map: {body: {a: n}}
+      none: {when: false, body: 1, otherwise: []}
+      end: {body: "[list, map, none]", depends: [list, map, none]}
+  result: [[2, n, 4], {a: 2}, []]
+
+# Targets and parameters
+- {name: target/ambiguous, flow: "nodes: {a: {body: 1}, b: {body: 2}}", code: params, message: "name one of a, b"}
+- {name: target/declared, flow: "target: a\nnodes: {a: {body: 1}, b: {body: 2}}", result: 1}
+- {name: params/int-is-float, flow: "params: {x: float}\nnodes: {a: {body: x}}", params: {x: 3}, result: 3}
+- {name: params/float-is-not-int, flow: "params: {x: Integer}\nnodes: {a: {body: x}}", params: {x: 3.5}, code: params, message: "must be int, not the float 3.5"}
+- {name: params/null-is-mistyped, flow: "params: {x: str}\nnodes: {a: {body: x}}", params: {x: null}, code: params}
+- {name: params/optional, flow: "params: {x: {type: int, default: null}}\nnodes: {a: {body: x === null}}", result: true}
+- {name: params/text-default-keeps-spelling, flow: "params: {zip: {type: string, default: 01234}}\nnodes: {a: {body: zip}}", result: "01234"}
+- {name: params/constant-stays, flow: "constants: {k: 1}\nnodes: {a: {body: k}}", params: {k: 2}, code: params, message: is a constant}
+- {name: params/of-a-node-missing, flow: "nodes: {a: {params: {n: int}, when: n > 0, body: n}}", code: params, message: not in the node's scope}
+- {name: params/of-a-skipped-node, flow: "nodes: {a: {params: {n: int}, when: false, body: n, otherwise: 0}}", result: 0}
+
+# Scope
+- name: scope/hiding
+  flow: |
+    constants: {a: 1, b: 1, c: 1}
+    params: {b: int, c: int}
+    nodes:
+      c: {body: c + 1}
+      end: {body: "[a, b, c]", depends: [c]}
+  params: {b: 2, c: 2}
+  result: [1, 2, 3]
+- name: scope/sibling-is-hidden
+  flow: |
+    nodes:
+      a: {body: 1}
+      b: {body: a + 1}
+      end: {body: b, depends: [a, b]}
+  code: script
+  message: add it to the depends of "b"
+- {name: scope/misspelt, flow: "params: {price: int}\nnodes: {a: {engine: python, body: prise}}", params: {price: 1}, code: script, message: did you mean "price"}
+- {name: scope/no-secrets, flow: "nodes: {a: {engine: zmb, body: secret.KEY}}", code: script, message: whole placeholder}
+- name: scope/as-an-object
+  flow: |
+    constants: {k: 0}
+    params: {p: {default: 1}}
+    nodes:
+      other: {body: 9}
+      items: {body: "[5]"}
+      each: {fork: {node: show, var: x}, depends: [items]}
+      near: {body: x + 1}
+      show: {engine: jq, body: ., depends: [near]}
+      end: {body: "each[0]", depends: [other, each]}
+  result: {items: [5], k: 0, near: 6, p: 1, x: 5}
+- name: scope/error-in-a-file
+  flow: 'nodes: {a: {body: "@_/lib/a.py"}}'
+  files: {lib/a.py: "x = 1\nx // 0\n"}
+  code: script
+  message: 'node "a": lib/a.py:2:'
+
+# Guards and failures
+- name: guard/otherwise-after-a-skip
+  flow: |
+    nodes:
+      a: {when: false, body: 1}
+      b: {body: a, depends: [a], otherwise: "'none'"}
+  result: none
+  nodes: {a: skipped, b: succeeded}
+- {name: guard/otherwise-cannot-read-a-skip, flow: "nodes: {a: {when: false, body: 1}, b: {body: 1, depends: [a], otherwise: a}}", code: script, message: '"a" was skipped'}
+- {name: guard/names-the-cause, flow: "nodes: {a: {when: 0, body: 1}, b: {body: 1, depends: [a]}}", code: guard, message: the guard of "a" is false}
+- {name: guard/endless, flow: "nodes: {a: {when: 'for (;;) {}', body: 1, timeout: 20}}", code: timeout}
+- {name: on-error/after-timeout, flow: "nodes: {a: {body: 'for (;;) {}', timeout: 20, on_error: error.code}}", result: timeout}
+- {name: on-error/not-the-flow-timeout, flow: "timeout: 20\nnodes: {a: {body: 'for (;;) {}', on_error: 1}}", code: timeout, message: the flow's timeout}
+- {name: on-error/endless, flow: "nodes: {a: {body: missing, timeout: 20, on_error: 'for (;;) {}'}}", code: timeout}
+- {name: on-error/fails-too, flow: "nodes: {a: {body: first, on_error: second}}", code: script, message: it was handling}
+- name: failure/cancels-the-rest
+  flow: |
+    nodes:
+      spin: {body: "for (;;) {}"}
+      bad: {body: "throw new Error('no')"}
+      end: {body: 1, depends: [spin, bad]}
+  code: script
+  message: node "bad"
+  nodes: {spin: canceled, bad: failed, end: canceled}
+- {name: limit/deep-result, flow: "nodes: {a: {body: 'let x = []; for (let i = 0; i < 300; i++) x = [x]; x'}}", code: limit}
+
+# Forks
+- {name: fork/not-a-list, flow: "nodes: {a: {body: 1}, b: {fork: {node: c}, depends: [a]}, c: {body: item}}", code: script, message: needs a list}
+- name: fork/failed-item
+  flow: |
+    engine: zmb
+    nodes:
+      items: {body: "[1, 2, 0]"}
+      each: {fork: {node: invert, var: x}, depends: [items]}
+      invert: {body: 1 / x}
+  code: script
+  message: 'node "each": item 2: node "invert": f.yaml:5:'
+- {name: fork/skipped-item, flow: "nodes: {a: {body: '[1, 0]'}, b: {fork: {node: c}, depends: [a]}, c: {when: item, body: 1}}", code: guard, message: item 1}
+- {name: fork/on-error, flow: "nodes: {a: {body: '[1]'}, b: {fork: {node: c}, depends: [a], on_error: error.code}, c: {any: [d]}, d: {when: false, body: 1}}", result: no_match}
+- {name: fork/timeout, flow: "nodes: {a: {body: '[1, 2]'}, b: {fork: {node: c}, depends: [a], timeout: 20}, c: {body: 'for (;;) {}'}}", code: timeout, nodes: {b: failed}}
+- name: fork/unique-by-value
+  flow: |
+    params: {xs: list}
+    engine: zmb
+    nodes: {a: {body: xs}, b: {fork: {node: c, unique: true}, depends: [a]}, c: {body: "for (i : [0:1]) { item }"}, d: {fork: {node: e, unique: true}, depends: [a]}, e: {body: item}, f: {body: "[b, d]", depends: [b, d]}}
+  params: {xs: [1, 1.0, "1", {a: 1, b: 2}, {b: 2, a: 1}, [1, 2], [2, 1], null, null, 7615917337495251231, 7615917337495251230]}
+  result: [[null], [1, "1", {a: 1, b: 2}, [1, 2], [2, 1], null, 7615917337495251231, 7615917337495251230]]
+- name: fork/reuses-what-it-depends-on
+  flow: |
+    nodes:
+      shared: {body: Math.random()}
+      afresh: {body: Math.random()}
+      items: {body: "[1, 2]", depends: [shared]}
+      each: {fork: {node: one}, depends: [items]}
+      one: {body: "[shared, afresh]", depends: [shared, afresh]}
+      end:
+        body: "[each[0][0] === shared, each[1][0] === shared, each[0][1] === each[1][1], each[0][1] === afresh]"
+        depends: [each, afresh]
+  result: [true, true, false, false]
+- name: fork/nested-sees-both-variables
+  flow: |
+    nodes:
+      rows: {body: "[1, 2]"}
+      outer: {fork: {node: inner, var: r}, depends: [rows]}
+      columns: {body: "[10 * r, 20 * r]"}
+      inner: {fork: {node: cell, var: c}, depends: [columns]}
+      cell: {body: r + c + rows.length}
+  result: [[13, 23], [24, 44]]
+- {name: fork/variable-hides-a-result, flow: "nodes: {a: {body: '[1, 2]'}, b: {fork: {node: c, var: a}, depends: [a]}, c: {body: a * 2}}", result: [2, 4]}
+- name: fork/reused-skip-skips
+  flow: |
+    nodes:
+      off: {when: false, body: 1}
+      items: {body: "[0]", otherwise: "[1]", depends: [off]}
+      each: {fork: {node: one}, depends: [items]}
+      one: {body: off, depends: [off], otherwise: item}
+  result: [1]
+- name: fork/walks-a-tree
+  flow: |
+    params: {tree: map}
+    target: total
+    nodes:
+      children: {body: "tree.children ?? []"}
+      below: {fork: {node: total, var: tree}, depends: [children]}
+      total: {body: "below.reduce((a, b) => a + b, tree.n)", depends: [below]}
+  params: {tree: {n: 1, children: [{n: 2, children: [{n: 3}, {n: 4}]}, {n: 5}]}}
+  result: 15
+- name: fork/endless-and-wide
+  flow: "nodes: {a: {body: '[1, 2]'}, b: {fork: {node: b}, depends: [a]}}"
+  code: limit
+  message: forks further in
+
+# Branches
+- name: any/sees-its-caller
+  flow: |
+    nodes:
+      kg: {body: 5}
+      pick: {any: [light, heavy, never], depends: [kg]}
+      light: {when: kg < 2, body: 1, depends: [unused]}
+      unused: {body: missing}
+      rate: {body: kg * 2}
+      heavy: {when: kg > 2, body: rate + kg, depends: [rate]}
+      never: {when: missing, body: 1}
+  result: 15
+  nodes: {light: skipped, unused: skipped, never: skipped, rate: succeeded, heavy: succeeded}
+- {name: any/guard-precedes-dependencies, flow: "nodes: {p: {any: [a]}, a: {when: b, body: 1, depends: [b]}, b: {body: true}}", code: script, message: add it to the depends of "p"}
+- {name: any/skipped-callee, flow: "nodes: {p: {any: [a]}, a: {body: 1, depends: [b]}, b: {when: false, body: 1}}", code: guard, nodes: {p: failed, a: skipped}}
+- {name: any/failed-callee, flow: "nodes: {p: {any: [a, b]}, a: {body: missing}, b: {body: 1}}", code: script, message: node "a", nodes: {p: failed, a: failed, b: skipped}}
+- {name: any/on-error, flow: "nodes: {p: {any: [a], on_error: error.code}, a: {body: missing}}", result: script}
+- {name: any/timeout, flow: "nodes: {p: {any: [a], timeout: 20}, a: {body: 'for (;;) {}'}}", code: timeout, nodes: {p: failed, a: canceled}}
+- {name: any/callee-is-a-dependency, flow: "nodes: {p: {any: [a], depends: [a]}, a: {body: Math.random()}, e: {body: p === a, depends: [p]}}", result: true}
+- {name: all/in-listed-order, flow: "nodes: {p: {all: [z, a]}, a: {body: 1}, z: {body: a + 1, depends: [a]}}", result: {z: 2, a: 1}}
+- name: all/shares-with-the-main-graph
+  flow: |
+    nodes:
+      dice: {body: Math.random()}
+      left: {body: dice, depends: [dice]}
+      one: {any: [left]}
+      two: {all: [left, one]}
+      end: {body: "[one, two.left, two.one].every(x => x === dice)", depends: [one, two, dice]}
+  result: true
+
+# Transforms
+- name: transform/inline-of-the-first-dependency
+  flow: |
+    nodes:
+      other: {body: 10}
+      order: {body: "({id: 7})"}
+      out: {transform: {apply: {id: "#id", more: _$.other + 1}}, depends: [order, other]}
+  result: {id: 7, more: 11}
+- {name: transform/inline-path, flow: "nodes: {a: {body: '({b: {c: 3}})'}, t: {transform: {apply: '#b/c'}, depends: [a]}}", result: 3}
+- name: transform/failure
+  flow: 'nodes: {a: {body: "[1, 0]"}, t: {transform: {apply: m, from: "@_/m.yaml"}, depends: [a]}}'
+  files: {m.yaml: "m:\n  _each: \"#.\"\n  inverse: 1 / $\n"}
+  code: script
+  message: "mapping m.inverse, item 1"
+
+# Waits
+- {name: wait/needs-a-journal, flow: "nodes: {a: {body: 1}, w: {wait: {topic: t}, depends: [a]}}", code: params, message: durable run, nodes: {a: canceled}}
+- {name: wait/outside-the-subgraph, flow: "nodes: {a: {body: 1}, w: {wait: {topic: t}, depends: [a]}}", node: a, result: 1}
