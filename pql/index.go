@@ -17,6 +17,7 @@ import (
 //
 // Match takes no lock, and sees each Add or Remove wholly or not at all.
 type Index[K comparable] struct {
+	nesting int // of events
 	current atomic.Pointer[snapshot]
 
 	mu      sync.Mutex // held by writers; guards the rest
@@ -32,9 +33,9 @@ type snapshot struct {
 	rules  int
 }
 
-// NewIndex returns an empty index.
-func NewIndex[K comparable]() *Index[K] {
-	x := &Index[K]{entries: map[K]*entry{}}
+// NewIndex returns an empty index. Of the limits it takes only Nesting, for events.
+func NewIndex[K comparable](limits ...Limits) *Index[K] {
+	x := &Index[K]{nesting: limitsOf(limits).Nesting, entries: map[K]*entry{}}
 	x.fields.fieldTable = fieldTable{event: &field{}, ids: 1}
 	x.publish(nil)
 	return x
@@ -88,8 +89,8 @@ func (x *Index[K]) Match(dst []K, event []byte, now time.Time) ([]K, error) {
 	s := searches.Get().(*search)
 	defer s.release()
 	s.reset(event, &current.fields)
-	if !s.run() {
-		return dst, refusal(event)
+	if s.maxDepth = x.nesting; !s.run() {
+		return dst, refusal(event, x.nesting)
 	}
 	s.evaluator.scan, s.evaluator.now = &s.scan, instantOf(now)
 
@@ -113,8 +114,8 @@ func (x *Index[K]) Match(dst []K, event []byte, now time.Time) ([]K, error) {
 }
 
 // refusal says what is wrong with an event that the scanner did not accept.
-func refusal(event []byte) error {
-	v, err := value.Parse(event)
+func refusal(event []byte, nesting int) error {
+	v, err := value.ParseDepth(event, nesting)
 	if err != nil {
 		return err
 	}

@@ -163,7 +163,7 @@ func TestMatchAppendsInOrderOfAdding(t *testing.T) {
 func cost(t *testing.T, index *Index[int], event string) (candidates, steps int) {
 	current, s := index.current.Load(), new(search)
 	s.reset([]byte(event), &current.fields)
-	if !s.run() {
+	if s.maxDepth = index.nesting; !s.run() {
 		t.Fatalf("%s is malformed", event)
 	}
 	s.evaluator.scan = &s.scan

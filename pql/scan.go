@@ -4,8 +4,6 @@ import (
 	"encoding/binary"
 	"math/bits"
 	"unicode/utf8"
-
-	"github.com/pollen-flow/pollen/value"
 )
 
 // This file is the one pass over an event's bytes. It accepts exactly the objects
@@ -72,7 +70,7 @@ func (s *scan) value(at int, f *field, depth int) int {
 
 func (s *scan) object(at int, f *field, depth int) int {
 	data := s.data
-	if at = skipSpace(data, at+1); at == len(data) || depth > value.MaxDepth {
+	if at = skipSpace(data, at+1); at == len(data) || depth > s.maxDepth {
 		return malformed
 	}
 	if data[at] == '}' {
@@ -127,7 +125,7 @@ func (s *scan) object(at int, f *field, depth int) int {
 
 func (s *scan) array(at int, f *field, depth int) int {
 	data := s.data
-	if at = skipSpace(data, at+1); at == len(data) || depth > value.MaxDepth {
+	if at = skipSpace(data, at+1); at == len(data) || depth > s.maxDepth {
 		return malformed
 	}
 	if data[at] == ']' {

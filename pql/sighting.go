@@ -16,6 +16,7 @@ import (
 // A scan is what one pass found in an event. It holds positions only: a value is
 // hashed when the index asks for it, and decoded when a rule does.
 type scan struct {
+	maxDepth     int
 	data         []byte
 	fields       *fieldTable
 	sightings    []sighting // by field id

@@ -84,7 +84,7 @@ func New(config Config) *Catalog {
 		Config:  config,
 		entries: map[store.Name]*Entry{}, tokens: map[access.Digest]string{},
 		routes: map[string]*routes{}, replaced: map[int64]*Workflow{},
-		noRules: pql.NewIndex[*Rule](),
+		noRules: pql.NewIndex[*Rule](config.Limits.Rule()),
 	}
 	for i, name := range bus.BuiltIn {
 		entry := c.defaultTopic(name)

@@ -18,7 +18,7 @@ type routes struct {
 
 func (c *Catalog) routesOf(topic string) *routes {
 	if c.routes[topic] == nil {
-		c.routes[topic] = &routes{rules: pql.NewIndex[*Rule]()}
+		c.routes[topic] = &routes{rules: pql.NewIndex[*Rule](c.Limits.Rule())}
 	}
 	return c.routes[topic]
 }

@@ -2,14 +2,12 @@ package watch
 
 import (
 	"context"
-	"errors"
 	"net/http"
 	"sync"
 	"time"
 
 	"github.com/pollen-flow/pollen/internal/bus"
 	"github.com/pollen-flow/pollen/internal/refusal"
-	"github.com/pollen-flow/pollen/value"
 )
 
 // CheckEvent refuses what is not one JSON object within the limits.
@@ -19,11 +17,6 @@ func (w *Watcher) CheckEvent(data []byte) error {
 	}
 	// An index without rules validates, and builds nothing.
 	_, err := w.catalog.Listeners("").Rules.Match(nil, data, time.Time{})
-	if _, ok := errors.AsType[*value.SyntaxError](err); ok {
-		if _, detail := parseObject(data, w.catalog.Limits.Nesting); detail != nil {
-			return detail
-		}
-	}
 	return err
 }
 
