@@ -13,6 +13,7 @@ import (
 	"github.com/danielgtaylor/huma/v2"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/pollen-flow/pollen/internal/diag"
 	"github.com/pollen-flow/pollen/internal/runs"
 	"github.com/pollen-flow/pollen/value"
 )
@@ -40,8 +41,11 @@ func openAPIRoute(routes []route, version string) route {
 
 func describe(routes []route, version string) *huma.OpenAPI {
 	schemas := huma.NewMapRegistry("#/components/schemas/", func(t reflect.Type, hint string) string {
-		if t == reflect.TypeFor[runs.View]() {
+		switch t {
+		case reflect.TypeFor[runs.View]():
 			return "Run"
+		case reflect.TypeFor[diag.Problem]():
+			return "Mistake"
 		}
 		return huma.DefaultSchemaNamer(t, hint)
 	})
