@@ -75,6 +75,7 @@ func New(config Config) *http.ServeMux {
 		log: config.Runner.Telemetry.Log, admin: access.DigestOf(config.AdminToken),
 	}
 	routes := slices.Concat(s.definitionRoutes(), s.eventRoutes(), s.runRoutes(), s.recordRoutes(), s.airflowRoutes(), s.healthRoutes())
+	routes = slices.Concat(routes, s.overviewRoutes(), s.graphRoutes(), s.previewRoutes())
 	routes = append(routes, openAPIRoute(routes, config.Version))
 
 	mux := http.NewServeMux()

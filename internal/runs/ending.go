@@ -95,6 +95,7 @@ func (tx *Tx) finish(state *store.RunState, run *store.Run, status store.Status)
 	tx.AfterCommit(func() {
 		t := tx.runner.Telemetry
 		t.Runs.WithLabelValues(run.Owner, run.Workflow, string(status)).Inc()
+		t.Activity.OfOwner(run.Owner, store.MeasureRuns, 1)
 		t.Log.Debug("a run ended", "owner", run.Owner, "workflow", run.Workflow, "run_id", run.ID, "status", status)
 	})
 }

@@ -82,6 +82,7 @@ func (tx *Tx) saveFailures() error {
 		tx.AfterCommit(func() {
 			t := tx.runner.Telemetry
 			t.Failures.WithLabelValues(f.Kind, f.Code).Inc()
+			t.Activity.OfOwner(f.Owner, store.MeasureFailures, 1)
 			t.Log.Warn("final failure", "failure_id", f.Seq, "kind", f.Kind, "owner", f.Owner, "workflow", f.Workflow,
 				"run_id", f.RunID, "rule", f.Rule, "topic", f.Topic, "code", f.Code, "error", f.Message)
 		})

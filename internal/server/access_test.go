@@ -56,7 +56,8 @@ func TestEveryRouteKeepsOutStrangers(t *testing.T) {
 			servicetest.Must(t, err)
 			emptyList := reply.Status == 200 && reply.Text("items") == "[]"
 			ownInput := reply.Status == 422 && (method == "PUT" || path == template) // it would be the stranger's own
-			if !emptyList && !ownInput && reply.Status != 403 && reply.Status != 404 || strings.Contains(reply.Body, "private") {
+			ownView := reply.Status == 200 && (path == "/v1/me" || path == "/v1/overview") && !strings.Contains(reply.Body, name)
+			if !emptyList && !ownInput && !ownView && reply.Status != 403 && reply.Status != 404 || strings.Contains(reply.Body, "private") {
 				t.Errorf("%s %s gave a stranger %d %s", method, path, reply.Status, reply.Body)
 			}
 		}

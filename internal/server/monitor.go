@@ -27,6 +27,9 @@ func (m *monitor) once(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	if err := m.noteQueues(ctx, pools); err != nil {
+		return err
+	}
 	// Counting a long queue takes a while, and must not become the service's main work.
 	rest := min(20*time.Since(started), 10*time.Second)
 	defer duty.Sleep(ctx, rest, nil)
@@ -50,6 +53,7 @@ func (m *monitor) once(ctx context.Context) error {
 	}
 	for topic, lag := range lags {
 		m.telemetry.TopicLag.WithLabelValues(topic).Set(float64(lag))
+		m.telemetry.Activity.OfTopic(topic, store.MeasureUndecided, lag)
 	}
 	return m.judge(ctx, "lag", "topic", lags, m.config.AlertLag, raised)
 }

@@ -27,6 +27,7 @@ func (s *Service) startUpkeep() {
 	}
 	watch := &monitor{Service: s}
 	every("measure the backlog", time.Second, watch.once)
+	s.upkeep.start(s.keepActivity)
 
 	// The store overshoots a short retention by about a tenth.
 	shortest := min(s.config.Limits.EventRetention, s.config.Limits.RunRetention)

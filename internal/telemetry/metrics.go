@@ -14,6 +14,7 @@ type Telemetry struct {
 	Log      *slog.Logger
 	Registry *prometheus.Registry
 	Tracer   *Tracer
+	Activity Activity
 
 	Events, Decisions, Runs, Retries, Failures, Notices *prometheus.CounterVec
 	AttemptSeconds, StartSeconds                        prometheus.Histogram

@@ -47,6 +47,7 @@ func (w *Watcher) decide(ctx context.Context, fill func(*decisions) error) error
 	}
 	for _, record := range d.audit {
 		w.telemetry.Decisions.WithLabelValues(record.Topic, record.Outcome).Inc()
+		w.telemetry.Activity.OfOwner(record.Owner, store.MeasureMatches, 1)
 	}
 	if len(d.put) > 0 {
 		_ = w.catalog.Refresh(ctx) // or else its poll will

@@ -93,6 +93,7 @@ func (w *Watcher) handle(ctx context.Context, batch bus.Batch) error {
 			return err
 		}
 	}
+	w.telemetry.Activity.OfTopic(batch.Topic, store.MeasureEvents, int64(len(batch.Records)))
 	for result, count := range found.counts {
 		w.telemetry.Events.WithLabelValues(batch.Topic, result).Add(float64(count))
 	}

@@ -155,6 +155,17 @@ CREATE TABLE schedules (
 );
 CREATE INDEX schedules_by_time ON schedules (next_at);
 
+-- What the overview charts: one row for each interval in which a series was not zero.
+CREATE TABLE activity (
+    period  TEXT NOT NULL,
+    owner   TEXT NOT NULL,
+    start   BIGINT NOT NULL,
+    measure TEXT NOT NULL,
+    topic   TEXT NOT NULL,
+    amount  BIGINT NOT NULL,
+    PRIMARY KEY (period, owner, start, measure, topic)
+);
+
 -- Thresholds that are crossed now, so that each crossing is announced once.
 CREATE TABLE alarms (name TEXT PRIMARY KEY);
 

@@ -1,0 +1,111 @@
+package api
+
+import (
+	"cmp"
+	"net/http"
+	"slices"
+	"time"
+
+	"github.com/pollen-flow/pollen/internal/access"
+	"github.com/pollen-flow/pollen/internal/bus"
+	"github.com/pollen-flow/pollen/internal/catalog"
+	"github.com/pollen-flow/pollen/internal/refusal"
+	"github.com/pollen-flow/pollen/internal/store"
+)
+
+// Me is whom a request is for, and what they may use.
+type Me struct {
+	Client  string        `json:"client"`
+	Admin   bool          `json:"admin"`
+	Version string        `json:"version" doc:"Of the service"`
+	Topics  []TopicRights `json:"topics" doc:"Those that the client may read or write, by name"`
+}
+
+// TopicRights is what a client may do with a topic.
+type TopicRights struct {
+	Name    string `json:"name"`
+	Read    bool   `json:"read"`
+	Write   bool   `json:"write"`
+	BuiltIn bool   `json:"built_in"`
+}
+
+// An Overview is a client's recent activity, and what is under way now.
+type Overview struct {
+	Start       time.Time          `json:"start" doc:"Of the first interval"`
+	StepSeconds int                `json:"step_seconds" doc:"The length of an interval"`
+	Series      map[string][]int64 `json:"series" doc:"For each interval: how many events, matches, finished runs and failures it had, and the peaks of queued runs and undecided events"`
+	Now         map[string]int64   `json:"now" doc:"Runs that are queued, running, waiting and retrying, and failures that are listed"`
+	CountLimit  int                `json:"count_limit" doc:"Where the counts in now stop"`
+}
+
+// countLimit keeps an overview cheap however long the queue is.
+const countLimit = 10_000
+
+func (s *server) overviewRoutes() []route {
+	return []route{
+		{"GET", "/v1/me", access.Read, s.me, doc{summary: "Show whose token this is, and the topics open to them", reply: Me{}}},
+		{"GET", "/v1/overview", access.Read, s.overview, doc{summary: "Count recent activity over a period of 10m, 1h or 24h", query: []string{"period"}, reply: Overview{}}},
+	}
+}
+
+func (s *server) me(r *request) error {
+	me := Me{Client: r.who.Owner, Admin: r.who.IsAdmin(), Version: s.Version}
+	for _, entry := range s.catalog.List(catalog.KindTopic, access.Admin) {
+		if topic, ok := entry.Spec.(*catalog.Topic); ok {
+			name := entry.Name.Name
+			if rights := (TopicRights{name, topic.Readable(me.Client), topic.Writable(me.Client), bus.IsBuiltIn(name)}); rights.Read || rights.Write {
+				me.Topics = append(me.Topics, rights)
+			}
+		}
+	}
+	slices.SortFunc(me.Topics, func(a, b TopicRights) int { return cmp.Compare(a.Name, b.Name) })
+	return r.reply(http.StatusOK, me)
+}
+
+func (s *server) overview(r *request) error {
+	query, err := r.filters("period")
+	if err != nil {
+		return err
+	}
+	name := cmp.Or(query.Get("period"), "1h")
+	i := slices.IndexFunc(store.Periods, func(p store.Period) bool { return p.Name == name })
+	if i < 0 {
+		return refusal.Invalid("period must be 10m, 1h or 24h")
+	}
+	period, read := store.Periods[i], s.store.Read(r.Context())
+	view := Overview{Start: period.Start(time.Now().UTC()), StepSeconds: int(period.Step.Seconds()), Now: map[string]int64{}, CountLimit: countLimit}
+	amounts, err := read.Activity(period, r.who.Owner, view.Start)
+	if err != nil {
+		return err
+	}
+	view.Series = s.chart(amounts, r.who.Owner, period, view.Start)
+	for _, status := range []store.Status{store.Queued, store.Running, store.Waiting, store.Retrying} {
+		if view.Now[string(status)], err = read.CountRuns(r.who.Owner, status, countLimit); err != nil {
+			return err
+		}
+	}
+	if view.Now["failures"], err = read.CountFailures(r.who.Owner, countLimit); err != nil {
+		return err
+	}
+	return r.reply(http.StatusOK, view)
+}
+
+// chart adds up the amounts that a client may see. The built-in topics carry everyone's events, so they are left out.
+func (s *server) chart(amounts []*store.Amount, client string, period store.Period, start time.Time) map[string][]int64 {
+	series := map[string][]int64{}
+	for _, measure := range store.Measures {
+		series[string(measure)] = make([]int64, period.Intervals)
+	}
+	for _, amount := range amounts {
+		if amount.Topic != "" {
+			if topic := s.catalog.Topic(amount.Topic); topic == nil || !topic.Readable(client) || bus.IsBuiltIn(amount.Topic) {
+				continue
+			}
+		}
+		// Another instance's clock may be ahead.
+		if values, i := series[string(amount.Measure)], int(amount.Start.Sub(start)/period.Step); i < len(values) {
+			values[i] += amount.Value
+		}
+	}
+	return series
+}

@@ -1,0 +1,147 @@
+package api
+
+import (
+	"errors"
+	"net/http"
+	"strconv"
+	"time"
+
+	"github.com/pollen-flow/pollen/internal/access"
+	"github.com/pollen-flow/pollen/internal/catalog"
+	"github.com/pollen-flow/pollen/internal/diag"
+	"github.com/pollen-flow/pollen/internal/refusal"
+	"github.com/pollen-flow/pollen/internal/watch"
+	"github.com/pollen-flow/pollen/pql"
+	"github.com/pollen-flow/pollen/value"
+)
+
+// A Sketch is a rule that is being written, and an event to try it on.
+type Sketch struct {
+	Match string         `json:"match" doc:"PQL"`
+	Rule  string         `json:"rule,omitempty" doc:"The whole rule as YAML or JSON text, to be checked as saving it would"`
+	Event map[string]any `json:"event,omitempty"`
+	Time  time.Time      `json:"time,omitempty" doc:"What now means; by default the present"`
+}
+
+// A Preview is what a [Sketch] would do. Its mistakes are an answer, not an error.
+type Preview struct {
+	Mistake      *diag.Problem  `json:"mistake,omitzero" required:"false" doc:"In match, with its place in that text"`
+	Clause       *pql.Clause    `json:"clause,omitzero" required:"false" doc:"The whole of match on the event"`
+	RuleMistakes []diag.Problem `json:"rule_mistakes,omitempty" doc:"In rule, with their places in that text"`
+	Params       *value.Object  `json:"params,omitzero" required:"false" doc:"That a run would get from the event"`
+	ParamsError  string         `json:"params_error,omitempty" doc:"Why the workflow would refuse them"`
+}
+
+const defaultRecent, mostRecent = 20, 100
+
+func (s *server) previewRoutes() []route {
+	return []route{
+		{"GET", "/v1/topics/{name}/events", access.Read, s.recentEvents, doc{
+			summary: "List a topic's latest events, at most 100, as rules see them", list: true, reply: watch.RecentEvent{},
+		}},
+		{"POST", "/v1/previews", access.Read, s.preview, doc{summary: "Try a draft rule on one event. Nothing is saved or run", body: Sketch{}, reply: Preview{}}},
+	}
+}
+
+func (s *server) recentEvents(r *request) error {
+	query, err := r.filters()
+	if err != nil {
+		return err
+	}
+	limit := defaultRecent
+	if text := query.Get("limit"); text != "" {
+		if limit, err = strconv.Atoi(text); err != nil || limit < 1 || limit > mostRecent {
+			return refusal.Invalid("limit must be from 1 to %d", mostRecent)
+		}
+	}
+	events, err := s.Watcher.Recent(r.Context(), r.who.Owner, r.PathValue("name"), limit)
+	if err != nil {
+		return err
+	}
+	return r.reply(http.StatusOK, List[watch.RecentEvent]{Items: events})
+}
+
+type sketch struct {
+	match, rule string
+	event       *value.Object
+	now         time.Time
+}
+
+func (s *server) sketch(r *request) (sketch, error) {
+	in := sketch{now: time.Now()}
+	body, err := s.object(r)
+	if err != nil {
+		return in, err
+	}
+	if match, _ := body.Get("match"); match == nil {
+		return in, refusal.Invalid("a preview needs match, the PQL text to try")
+	}
+	for key, v := range body.All() {
+		ok := true
+		switch {
+		case v == nil:
+		case key == "match":
+			in.match, ok = v.(string)
+		case key == "rule":
+			in.rule, ok = v.(string)
+		case key == "event":
+			in.event, ok = v.(*value.Object)
+		case key == "time":
+			if in.now, err = time.Parse(time.RFC3339, value.Text(v)); err != nil {
+				return in, refusal.Invalid("time must be written as in 2026-03-18T06:00:00Z")
+			}
+		default:
+			return in, refusal.Invalid("unknown key %q; the keys are match, rule, event and time", key)
+		}
+		if !ok {
+			return in, refusal.Invalid("%s cannot be a %s", key, value.TypeName(v))
+		}
+	}
+	if limit := s.catalog.Limits.EventBytes; in.event != nil && len(value.Marshal(in.event)) > limit {
+		return in, refusal.TooLarge("the event is over the event limit of %d bytes", limit)
+	}
+	return in, nil
+}
+
+func (s *server) preview(r *request) error {
+	in, err := s.sketch(r)
+	if err != nil {
+		return err
+	}
+	var preview Preview
+	match, err := pql.Parse(in.match, s.catalog.Limits.Rule())
+	if err == nil && in.event != nil {
+		preview.Clause, err = match.Explain(in.event, in.now)
+	}
+	if invalid, ok := errors.AsType[*pql.Error](err); ok {
+		preview.Mistake = &diag.Problem{Position: diag.Position{Line: invalid.Line, Column: invalid.Column}, Message: invalid.Message}
+	} else if err != nil {
+		preview.Mistake = &diag.Problem{Message: err.Error()}
+	}
+	if in.rule != "" {
+		s.previewRule(r.who, in, &preview)
+	}
+	return r.reply(http.StatusOK, preview)
+}
+
+func (s *server) previewRule(who access.Caller, in sketch, preview *Preview) {
+	entry, err := s.catalog.Try(who, catalog.Draft{Kind: catalog.KindRule, Source: []byte(in.rule)})
+	if err != nil {
+		var positioned bool
+		if preview.RuleMistakes, positioned = errors.AsType[diag.Problems](err); !positioned {
+			preview.RuleMistakes = diag.Problems{{Message: err.Error()}}
+		}
+		return
+	}
+	action := entry.Spec.(*catalog.Rule).Run
+	if action == nil || in.event == nil {
+		return
+	}
+	workflow, err := s.catalog.Workflow(action.Owner, action.Workflow)
+	if err == nil {
+		preview.Params, err = action.Params(workflow, in.event, in.now)
+	}
+	if err != nil {
+		preview.ParamsError = err.Error()
+	}
+}

@@ -1,0 +1,109 @@
+package store
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"time"
+)
+
+// A Measure is something that the overview charts.
+type Measure string
+
+// The measures. Queued runs and undecided events are levels; the others are counts.
+const (
+	MeasureEvents    Measure = "events"
+	MeasureMatches   Measure = "matches"
+	MeasureRuns      Measure = "runs"
+	MeasureFailures  Measure = "failures"
+	MeasureQueued    Measure = "queued"
+	MeasureUndecided Measure = "undecided"
+)
+
+// Measures lists them all.
+var Measures = []Measure{MeasureEvents, MeasureMatches, MeasureRuns, MeasureFailures, MeasureQueued, MeasureUndecided}
+
+// IsLevel reports whether an interval holds the measure's peak, and not its sum.
+func (m Measure) IsLevel() bool { return m == MeasureQueued || m == MeasureUndecided }
+
+// A Series is a measure of one owner's work or, without an owner, of one topic.
+type Series struct {
+	Measure      Measure
+	Owner, Topic string
+}
+
+// A Period is a stretch of time up to now, cut into intervals of Step.
+type Period struct {
+	Name      string
+	Step      time.Duration
+	Intervals int
+}
+
+// Periods are those that activity is kept for. Each has rows of its own, so that reading
+// one costs the same however much has happened.
+var Periods = []Period{{"10m", 10 * time.Second, 60}, {"1h", time.Minute, 60}, {"24h", 30 * time.Minute, 48}}
+
+// Start is when the period's first interval begins. Its last one holds now.
+func (p Period) Start(now time.Time) time.Time {
+	return now.Truncate(p.Step).Add(-time.Duration(p.Intervals-1) * p.Step)
+}
+
+// An Amount is the value of a series in the interval that begins at Start.
+type Amount struct {
+	Series
+	Start time.Time
+	Value int64
+}
+
+// AddActivity adds amounts to the current interval of each period.
+func (tx *Tx) AddActivity(amounts map[Series]int64) error {
+	// Sorted, so that two instances do not deadlock.
+	all := slices.SortedFunc(maps.Keys(amounts), func(a, b Series) int {
+		return cmp.Or(cmp.Compare(a.Measure, b.Measure), cmp.Compare(a.Owner, b.Owner), cmp.Compare(a.Topic, b.Topic))
+	})
+	for _, period := range Periods {
+		err := execEach(tx, all, `INSERT INTO activity VALUES ($1, $2, $3, $4, $5, $6)
+			ON CONFLICT (period, owner, start, measure, topic) DO UPDATE SET amount = CASE
+				WHEN NOT $7 THEN activity.amount + excluded.amount
+				WHEN excluded.amount > activity.amount THEN excluded.amount
+				ELSE activity.amount END`,
+			func(s Series) []any {
+				return []any{period.Name, s.Owner, tx.Now.Truncate(period.Step), string(s.Measure), s.Topic, amounts[s], s.Measure.IsLevel()}
+			})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Activity lists an owner's amounts from start on, and those of every topic.
+func (r Reader) Activity(period Period, owner string, start time.Time) ([]*Amount, error) {
+	return rows(r, func(a *Amount) []any { return []any{(*string)(&a.Measure), &a.Owner, &a.Topic, &a.Start, &a.Value} },
+		`SELECT measure, owner, topic, start, amount FROM activity WHERE period = $1 AND owner IN ($2, '') AND start >= $3`, period.Name, owner, start)
+}
+
+// PruneActivity deletes the intervals that no period reaches any more.
+func (tx *Tx) PruneActivity() error {
+	return execEach(tx, Periods, `DELETE FROM activity WHERE period = $1 AND start < $2`,
+		func(p Period) []any { return []any{p.Name, p.Start(tx.Now)} })
+}
+
+// QueuedByOwner counts the queued runs of a pool.
+func (r Reader) QueuedByOwner(pool string) ([]*Amount, error) {
+	return rows(r, func(a *Amount) []any { return []any{&a.Owner, &a.Value} },
+		`SELECT owner, count(*) FROM runs WHERE status = 'queued' AND pool = $1 GROUP BY owner`, pool)
+}
+
+// CountRuns counts, up to limit, an owner's runs that have a status other than succeeded.
+func (r Reader) CountRuns(owner string, status Status, limit int) (count int64, err error) {
+	_, err = r.row(`SELECT count(*) FROM (SELECT 1 FROM runs WHERE owner = $1 AND status = $2 AND status <> 'succeeded' LIMIT $3) AS counted`,
+		[]any{owner, status, limit}, &count)
+	return count, err
+}
+
+// CountFailures counts an owner's failures, up to limit.
+func (r Reader) CountFailures(owner string, limit int) (count int64, err error) {
+	_, err = r.row(`SELECT count(*) FROM (SELECT 1 FROM failures WHERE owner = $1 LIMIT $2) AS counted`, []any{owner, limit}, &count)
+	return count, err
+}
