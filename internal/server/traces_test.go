@@ -1,0 +1,45 @@
+package server_test
+
+import (
+	"encoding/hex"
+	"strings"
+	"testing"
+
+	tracepb "go.opentelemetry.io/proto/otlp/collector/trace/v1"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/pollen-flow/pollen/internal/servicetest"
+)
+
+func TestOneTraceLeadsFromTheEventToTheWebCall(t *testing.T) {
+	t.Parallel()
+	const traceID, senderSpan = "0123456789abcdef0123456789abcdef", "0011223344556677"
+	mock := servicetest.NewMock(t, nil)
+	config := servicetest.Config(t)
+	config.OTLPEndpoint = mock.URL
+	s := servicetest.Start(t, config)
+	s.Post("/v1/workflows", `{name: f, nodes: {call: {http: {url: "`+mock.URL+`/x"}}}}`)
+	s.Post("/v1/rules", `{name: all, topic: in, match: "true", run: f}`)
+	s.With("Traceparent", "00-"+traceID+"-"+senderSpan+"-01").Send("in", `{}`)
+	s.Await("/v1/runs?status=succeeded", 1)
+	s.Stop()
+
+	names, parents := map[string]string{senderSpan: "sender"}, map[string]string{}
+	for _, export := range mock.Requests("/v1/traces") {
+		var request tracepb.ExportTraceServiceRequest
+		servicetest.Must(t, proto.Unmarshal([]byte(export.Body), &request))
+		for _, span := range request.ResourceSpans[0].ScopeSpans[0].Spans {
+			if hex.EncodeToString(span.TraceId) == traceID {
+				id := hex.EncodeToString(span.SpanId)
+				names[id], parents[id] = span.Name, hex.EncodeToString(span.ParentSpanId)
+			}
+		}
+	}
+	var path []string
+	for id := strings.Split(mock.Requests("/x")[0].Header.Get("Traceparent"), "-")[2]; id != ""; id = parents[id] {
+		path = append(path, names[id])
+	}
+	if got := strings.Join(path, " < "); got != "HTTP GET < run < event < sender" {
+		t.Errorf("the call descends from %s; the spans are %v", got, names)
+	}
+}

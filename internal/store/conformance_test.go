@@ -1,0 +1,162 @@
+package store_test
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/pollen-flow/pollen/internal/server"
+	"github.com/pollen-flow/pollen/internal/servicetest"
+	"github.com/pollen-flow/pollen/internal/store"
+)
+
+var must = servicetest.Must
+
+func onEachStore(t *testing.T, test func(*testing.T, *store.Store)) {
+	servicetest.OnEachDatabase(t, func(t *testing.T, config server.Config) {
+		open, where := store.OpenSQLite, config.Data
+		if config.Database != "" {
+			open, where = store.OpenPostgres, config.Database
+		}
+		s, err := open(t.Context(), where)
+		must(t, err)
+		t.Cleanup(func() { must(t, s.Close()) })
+		test(t, s)
+	})
+}
+
+// together writes from several goroutines at once.
+func together(t *testing.T, s *store.Store, writers int, change func(writer int, tx *store.Tx) error) {
+	errs := make([]error, writers)
+	var group sync.WaitGroup
+	for i := range writers {
+		group.Go(func() { errs[i] = s.Write(t.Context(), func(tx *store.Tx) error { return change(i, tx) }) })
+	}
+	group.Wait()
+	must(t, errors.Join(errs...))
+}
+
+func newRun(id, pool string) *store.Run {
+	return &store.Run{RunState: store.RunState{Pool: pool}, Owner: "admin", ID: id, Workflow: "w", Params: []byte("{}")}
+}
+
+func TestOnlyOneWriterFindsAKeyFresh(t *testing.T) {
+	onEachStore(t, func(t *testing.T, s *store.Store) {
+		keys := []store.Key{store.KeyOf("a", "bc"), store.KeyOf("ab", "c"), store.KeyOf("abc")}
+		var found atomic.Int64
+		together(t, s, 12, func(writer int, tx *store.Tx) error {
+			rotated := slices.Concat(keys[writer%3:], keys[:writer%3])
+			fresh, err := tx.MarkSeen(rotated, tx.Now.Add(time.Hour))
+			for _, key := range keys {
+				if fresh[key] {
+					tx.AfterCommit(func() { found.Add(1) })
+				}
+			}
+			return err
+		})
+		if found.Load() != 3 {
+			t.Errorf("3 keys were found fresh %d times", found.Load())
+		}
+	})
+}
+
+func TestAdmissionIsInOrderAndWithinTheSlots(t *testing.T) {
+	onEachStore(t, func(t *testing.T, s *store.Store) {
+		together(t, s, 12, func(writer int, tx *store.Tx) error {
+			_, err := tx.AddRuns([]*store.Run{newRun(fmt.Sprint(writer), "p")})
+			return err
+		})
+		together(t, s, 12, func(_ int, tx *store.Tx) error {
+			if err := tx.Lock(store.KeyOf("p")); err != nil {
+				return err
+			}
+			_, err := tx.Admit("p", 5)
+			return err
+		})
+		runs, err := s.Read(t.Context()).Runs(store.RunFilter{Owner: "admin"}, store.Page{Limit: 100})
+		must(t, err)
+		var got []store.Status
+		for _, run := range slices.Backward(runs) {
+			got = append(got, run.Status)
+		}
+		if want := slices.Concat(slices.Repeat([]store.Status{store.Running}, 5), slices.Repeat([]store.Status{store.Queued}, 7)); !slices.Equal(got, want) {
+			t.Errorf("oldest first, the runs are %v", got)
+		}
+	})
+}
+
+func TestAFailedChangeLeavesNothingAndHarmsNoOther(t *testing.T) {
+	onEachStore(t, func(t *testing.T, s *store.Store) {
+		var group sync.WaitGroup
+		var committed atomic.Int64
+		for n := range 30 {
+			group.Go(func() {
+				err := s.Write(t.Context(), func(tx *store.Tx) error {
+					tx.AfterCommit(func() { committed.Add(1) })
+					_, err := tx.AddRuns([]*store.Run{newRun(fmt.Sprint(n), "p")})
+					switch n % 3 {
+					case 1:
+						return errors.New("refused")
+					case 2:
+						panic("a bug")
+					}
+					return err
+				})
+				run, readErr := s.Read(t.Context()).Run("admin", fmt.Sprint(n))
+				if good := n%3 == 0; readErr != nil || good != (err == nil) || good != (run != nil) {
+					t.Errorf("change %d: %v, %v, stored: %t", n, err, readErr, run != nil)
+				}
+			})
+		}
+		if group.Wait(); committed.Load() != 10 {
+			t.Errorf("10 commits were announced %d times", committed.Load())
+		}
+	})
+}
+
+func TestUsersBytesAreKeptAsTheyCame(t *testing.T) {
+	onEachStore(t, func(t *testing.T, s *store.Store) {
+		const id, event = "nul\x00 and \xff", `{"z":7615917337495251231,"a":"\u0000"}`
+		run := newRun("r", "p")
+		run.Event = []byte(event)
+		together(t, s, 1, func(_ int, tx *store.Tx) error {
+			_, err := tx.AddRuns([]*store.Run{run})
+			return errors.Join(err, tx.Audit(&store.AuditRecord{Owner: "admin", Kind: "match", Outcome: "triggered", MessageID: id}))
+		})
+		stored, err := s.Read(t.Context()).Run("admin", "r")
+		must(t, err)
+		trail, err := s.Read(t.Context()).AuditTrail(store.AuditFilter{Owner: "admin", MessageID: id}, store.Page{Limit: 5})
+		must(t, err)
+		if string(stored.Event) != event || len(trail) != 1 || trail[0].MessageID != id {
+			t.Errorf("got %s and %+v", stored.Event, trail)
+		}
+	})
+}
+
+func TestPruningSparesLiveRunsAndUndecidedEvents(t *testing.T) {
+	onEachStore(t, func(t *testing.T, s *store.Store) {
+		live, done := newRun("live", "p"), newRun("done", "p")
+		together(t, s, 1, func(_ int, tx *store.Tx) error {
+			_, addErr := tx.AddRuns([]*store.Run{live, done})
+			done.Status, done.FinishedAt = store.Succeeded, tx.Now
+			_, reserveErr := tx.ReserveOffsets("in", 2)
+			segments := []store.Segment{{First: 0, End: 1, Time: tx.Now, Records: []byte("a")}, {First: 1, End: 2, Time: tx.Now, Records: []byte("b")}}
+			_, consumeErr := tx.Consume("in", 0, 1)
+			return errors.Join(addErr, reserveErr, consumeErr, tx.SaveRuns(&done.RunState), tx.AddSegments("in", segments))
+		})
+		future := time.Now().Add(time.Hour)
+		must(t, s.Prune(t.Context(), future, store.Retention{Runs: future, Events: func(string) time.Time { return future }}))
+
+		runs, err := s.Read(t.Context()).Runs(store.RunFilter{Owner: "admin"}, store.Page{Limit: 5})
+		must(t, err)
+		segments, err := s.Read(t.Context()).Segments("in", 0, false, 10, 100)
+		must(t, err)
+		if len(runs) != 1 || runs[0].ID != "live" || len(segments) != 1 || segments[0].First != 1 {
+			t.Errorf("%d runs and %d segments are left", len(runs), len(segments))
+		}
+	})
+}

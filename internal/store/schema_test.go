@@ -1,0 +1,84 @@
+package store
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+)
+
+func openForTest(t *testing.T, folder string) *Store {
+	s, err := OpenSQLite(t.Context(), folder)
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _ = s.Close() }) // a test may have closed it
+	return s
+}
+
+func TestEveryListReadsAnIndexInOrder(t *testing.T) {
+	s := openForTest(t, t.TempDir())
+	check := func(query string, args []any) {
+		t.Helper()
+		steps, err := rows(s.Read(t.Context()), func(step *string) []any { return []any{new(int), new(int), new(int), step} }, "EXPLAIN QUERY PLAN "+query, args...)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if len(steps) != 1 || !strings.HasPrefix(*steps[0], "SEARCH") {
+			t.Errorf("%s\nends its %d steps with %s", query, len(steps), *steps[len(steps)-1])
+		}
+	}
+	either := []string{"", "x"}
+	for _, page := range []Page{{Limit: 10}, {Before: 5, Limit: 10}} {
+		for _, rule := range either {
+			for _, other := range either {
+				for _, status := range append([]Status{""}, Statuses...) {
+					check(RunFilter{Owner: "o", Workflow: other, Rule: rule, Status: status}.query(page))
+				}
+				for _, outcome := range []string{"", "triggered", "loop"} {
+					for _, kind := range []string{"", "match", "rule"} {
+						check(AuditFilter{Owner: "o", Rule: rule, MessageID: other, Outcome: outcome, Kind: kind}.query(page))
+					}
+				}
+			}
+		}
+	}
+}
+
+func TestBothDatabasesHaveTheSameMigrations(t *testing.T) {
+	names := func(folder string) (names []string) {
+		files, err := migrations.ReadDir("migrations/" + folder)
+		if err != nil {
+			t.Fatal(err)
+		}
+		for _, file := range files {
+			text, _ := migrations.ReadFile("migrations/" + folder + "/" + file.Name())
+			for _, match := range regexp.MustCompile(`CREATE (?:UNIQUE )?(?:TABLE|INDEX) (\w+)`).FindAllSubmatch(text, -1) {
+				names = append(names, file.Name()+" "+string(match[1]))
+			}
+		}
+		return slices.Sorted(slices.Values(names))
+	}
+	// On SQLite a file lock does the work of the heartbeats.
+	postgres := slices.DeleteFunc(names("postgres"), func(name string) bool { return strings.HasSuffix(name, " instances") })
+	if sqlite := names("sqlite"); len(sqlite) == 0 || !slices.Equal(sqlite, postgres) {
+		t.Errorf("SQLite has %q\nPostgreSQL has %q", sqlite, postgres)
+	}
+}
+
+func TestAStoreThatIsInUseOrFromALaterVersionIsRefused(t *testing.T) {
+	folder := t.TempDir()
+	s := openForTest(t, folder)
+	if _, err := OpenSQLite(t.Context(), folder); err == nil || !strings.Contains(err.Error(), "another pollen") {
+		t.Errorf("opening it twice gave %v", err)
+	}
+	if _, err := s.writes.Exec(`INSERT INTO pollen_migration (version_id, is_applied) VALUES (9999, TRUE)`); err != nil {
+		t.Fatal(err)
+	}
+	if err := s.Close(); err != nil {
+		t.Fatal(err)
+	}
+	if _, err := OpenSQLite(t.Context(), folder); err == nil || !strings.Contains(err.Error(), "upgrade pollen") {
+		t.Errorf("opening a later format gave %v", err)
+	}
+}
