@@ -36,7 +36,8 @@ func (s *server) eventRoutes() []route {
 
 func (s *server) postEvents(r *request) error {
 	name := r.PathValue("name")
-	switch topic := s.catalog.Topic(name); {
+	topic := s.catalog.Topic(name)
+	switch {
 	case topic != nil && topic.Writable(r.who.Owner):
 	case bus.IsBuiltIn(name):
 		return refusal.Forbidden("only the service writes to the built-in topics")
@@ -53,6 +54,9 @@ func (s *server) postEvents(r *request) error {
 		read = s.eventLines
 	case "application/cloudevents-batch+json":
 		read = s.eventList
+	}
+	if topic.Format != catalog.FormatJSON {
+		read = func(r *request) ([][]byte, error) { return s.framedEvent(r, topic) }
 	}
 	events, err := read(r)
 	if err != nil {

@@ -44,7 +44,7 @@ type Rule struct {
 // Topic is a stream of events.
 type Topic struct {
 	Name      string   `json:"name,omitempty"`
-	Format    string   `json:"format,omitempty" enum:"json"`
+	Format    string   `json:"format,omitempty" enum:"json,avro,protobuf"`
 	ID        string   `json:"id,omitempty" doc:"PQL that gives an event's message id"`
 	Filter    string   `json:"filter,omitempty" doc:"PQL"`
 	Transform string   `json:"transform,omitempty" doc:"A script that sees event"`

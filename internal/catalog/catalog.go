@@ -61,6 +61,8 @@ type Catalog struct {
 	Config
 	// OnNewWait, if set, is told of each kind of wait that the catalog learns. It must not block.
 	OnNewWait func(*Wait)
+	// JSONOnly refuses topics whose format needs a schema registry.
+	JSONOnly bool
 
 	changing   sync.Mutex // one change at a time is checked and saved
 	refreshing sync.Mutex

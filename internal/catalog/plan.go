@@ -68,6 +68,10 @@ func (p *Plan) put(entry *Entry) error {
 		for _, wait := range spec.Waits {
 			check.topic(wait.Topic, wait.at)
 		}
+	case *Topic:
+		if spec.Format != FormatJSON && p.catalog.JSONOnly {
+			check.problems.Addf(spec.formatAt, "the format %s needs a schema registry; start the service with --schema-registry URL", spec.Format)
+		}
 	case *Grant:
 		if !p.catalog.Exists(entry.Name.Name) {
 			check.problems.Addf(diag.Position{}, "there is no client %q", entry.Name.Name)

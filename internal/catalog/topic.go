@@ -8,6 +8,7 @@ import (
 
 	"github.com/pollen-flow/pollen/internal/access"
 	"github.com/pollen-flow/pollen/internal/bus"
+	"github.com/pollen-flow/pollen/internal/diag"
 	"github.com/pollen-flow/pollen/internal/document"
 	"github.com/pollen-flow/pollen/internal/engines"
 	"github.com/pollen-flow/pollen/internal/store"
@@ -15,6 +16,9 @@ import (
 	"github.com/pollen-flow/pollen/script"
 	"github.com/pollen-flow/pollen/value"
 )
+
+// FormatJSON is the one format that needs no schema registry.
+const FormatJSON = "json"
 
 // A Topic says how a stream of records becomes events, and who may use it.
 type Topic struct {
@@ -27,6 +31,7 @@ type Topic struct {
 	Earliest  bool
 
 	readers, writers []string
+	formatAt         diag.Position
 }
 
 // Readable reports whether a client may listen to the topic. On a built-in one it hears only its own events.
@@ -49,7 +54,7 @@ func (c *Catalog) defaultTopic(name string) *Entry {
 		Name:   store.Name{Kind: KindTopic, Owner: access.Admin, Name: name},
 		Source: value.Marshal(value.ObjectOf("name", name)),
 	}
-	return &Entry{Definition: d, Spec: &Topic{Definition: d, Format: "json", Retention: c.Limits.EventRetention}}
+	return &Entry{Definition: d, Spec: &Topic{Definition: d, Format: FormatJSON, Retention: c.Limits.EventRetention}}
 }
 
 func (in *compiler) topic() *Topic {
@@ -58,9 +63,9 @@ func (in *compiler) topic() *Topic {
 	if bus.IsBuiltIn(in.entry.Name.Name) {
 		in.Addf(in.root.Position, "names that start with \"pollen.\" are kept for the built-in topics")
 	}
-	return &Topic{
+	topic := &Topic{
 		Definition: in.entry.Definition,
-		Format:     in.oneOf(in.root.Get("format"), "format", "json"),
+		Format:     in.oneOf(in.root.Get("format"), "format", FormatJSON, "avro", "protobuf"),
 		ID:         in.expression(in.root.Get("id"), "id"),
 		Filter:     in.condition(in.root.Get("filter"), "filter"),
 		Transform:  in.transform(in.root.Get("transform"), in.root.Get("engine")),
@@ -69,6 +74,10 @@ func (in *compiler) topic() *Topic {
 		readers:    in.clients(in.root.Get("readers"), "readers"),
 		writers:    in.clients(in.root.Get("writers"), "writers"),
 	}
+	if format := in.root.Get("format"); format != nil {
+		topic.formatAt = format.Position
+	}
+	return topic
 }
 
 func (in *compiler) clients(n *document.Node, what string) (ids []string) {

@@ -97,7 +97,9 @@ func (w *Watcher) lookBack(ctx context.Context) error {
 			}
 			found := new(findings)
 			for i := range records {
-				if e, _ := w.decode(ctx, topic, &records[i]); e != nil && w.open(e, topic, &records[i]) == nil {
+				if e, err := w.decode(ctx, topic, &records[i]); mustWait(err) {
+					return err
+				} else if e != nil && w.open(e, topic, &records[i]) == nil {
 					w.collectArrivals(e, records[i].Offset, topic, []*catalog.Wait{wait}, found)
 				}
 			}

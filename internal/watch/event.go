@@ -42,11 +42,9 @@ func (e *event) withoutData() []byte {
 // decode takes a record through its topic's format, filter and transform. It returns
 // nil if the filter drops it. JSON is not parsed unless one of those needs it.
 func (w *Watcher) decode(ctx context.Context, topic *catalog.Topic, record *bus.Record) (_ *event, err error) {
-	e := &event{Topic: topic.Name.Name, Time: record.Time, JSON: record.Value}
-	if isBinaryCloudEvent(record.Headers) {
-		if e.JSON, err = w.CloudEvent(record.Headers, e.JSON); err != nil {
-			return nil, err
-		}
+	e := &event{Topic: topic.Name.Name, Time: record.Time}
+	if e.JSON, err = w.asJSON(ctx, topic, record); err != nil {
+		return nil, err
 	}
 	if limit := w.catalog.Limits.EventBytes; len(e.JSON) > limit {
 		return nil, fmt.Errorf("%w: the event has %d bytes, over the event limit of %d", value.ErrLimit, len(e.JSON), limit)

@@ -15,6 +15,7 @@ import (
 	"github.com/pollen-flow/pollen/internal/bus"
 	"github.com/pollen-flow/pollen/internal/catalog"
 	"github.com/pollen-flow/pollen/internal/duty"
+	"github.com/pollen-flow/pollen/internal/registry"
 	"github.com/pollen-flow/pollen/internal/runs"
 	"github.com/pollen-flow/pollen/internal/store"
 	"github.com/pollen-flow/pollen/internal/telemetry"
@@ -23,6 +24,9 @@ import (
 
 // A Watcher is one instance's part in deciding events.
 type Watcher struct {
+	// Registry decodes Avro and Protobuf topics. Without it their records wait.
+	Registry *registry.Decoder
+
 	catalog   *catalog.Catalog
 	runner    *runs.Runner
 	telemetry *telemetry.Telemetry
@@ -113,6 +117,9 @@ func (w *Watcher) examine(ctx context.Context, topic *catalog.Topic, records []b
 		result, err := w.examineRecord(ctx, &records[i], listeners, found)
 		if ctx.Err() != nil {
 			return nil, ctx.Err()
+		}
+		if mustWait(err) {
+			return nil, err
 		}
 		if err != nil {
 			result = "undecodable"

@@ -1,0 +1,25 @@
+package api
+
+import (
+	"net/http"
+
+	"github.com/pollen-flow/pollen/internal/catalog"
+	"github.com/pollen-flow/pollen/internal/refusal"
+)
+
+// framedEvent reads one record for an Avro or Protobuf topic. JSON is not let in,
+// since it would break the topic's other consumers.
+func (s *server) framedEvent(r *request, topic *catalog.Topic) ([][]byte, error) {
+	if r.mediaType() != "application/octet-stream" {
+		return nil, refusal.New(http.StatusUnsupportedMediaType,
+			"the topic %q carries %s: send one record with its schema id, as Content-Type: application/octet-stream", topic.Name.Name, topic.Format)
+	}
+	if r.Header.Get("Ce-Specversion") != "" {
+		return nil, refusal.Invalid("over HTTP, CloudEvents can be sent only to topics in the format json")
+	}
+	body, err := r.bytes(s.catalog.Limits.EventBytes, "event")
+	if err != nil {
+		return nil, err
+	}
+	return [][]byte{body}, atLine(0, s.Watcher.CheckFramed(r.Context(), topic, body))
+}

@@ -1,0 +1,63 @@
+package watch
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+	"time"
+
+	"github.com/pollen-flow/pollen/internal/bus"
+	"github.com/pollen-flow/pollen/internal/catalog"
+	"github.com/pollen-flow/pollen/internal/refusal"
+	"github.com/pollen-flow/pollen/internal/registry"
+)
+
+// asJSON reads a record in its topic's format. If [mustWait] holds for the error, the record is not at fault.
+func (w *Watcher) asJSON(ctx context.Context, topic *catalog.Topic, record *bus.Record) (data []byte, err error) {
+	data, headers := record.Value, record.Headers
+	cloudEvent := isBinaryCloudEvent(headers)
+	if topic.Format != catalog.FormatJSON && !w.runner.Replay && (len(data) > 0 || !cloudEvent) {
+		if data, err = w.unframe(ctx, topic, data); err != nil {
+			return nil, err
+		}
+		headers = append(slices.Clip(headers), bus.Header{Key: bus.HeaderContentType, Value: "application/json"})
+	}
+	if cloudEvent {
+		return w.CloudEvent(headers, data)
+	}
+	return data, nil
+}
+
+func (w *Watcher) unframe(ctx context.Context, topic *catalog.Topic, record []byte) (data []byte, err error) {
+	if w.Registry == nil {
+		err = fmt.Errorf("%w: the topic's format is %s, but this instance has no --schema-registry", registry.ErrUnavailable, topic.Format)
+	} else {
+		data, err = w.Registry.Decode(ctx, topic.Format, record)
+	}
+	if errors.Is(err, registry.ErrUnavailable) {
+		return nil, refusal.New(http.StatusServiceUnavailable, "%v", err)
+	}
+	return data, err
+}
+
+// mustWait reports whether decoding failed for want of the schema registry.
+func mustWait(err error) bool {
+	refused, ok := errors.AsType[*refusal.Error](err)
+	return ok && refused.Status == http.StatusServiceUnavailable
+}
+
+// CheckFramed refuses a record that an Avro or Protobuf topic could not decode. One
+// that cannot be judged, because the registry is down, may wait on the topic.
+func (w *Watcher) CheckFramed(ctx context.Context, topic *catalog.Topic, record []byte) error {
+	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
+	defer cancel()
+	data, err := w.unframe(ctx, topic, record)
+	if mustWait(err) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	return w.CheckEvent(data)
+}
