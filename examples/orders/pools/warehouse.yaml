@@ -1,0 +1,2 @@
+name: warehouse
+slots: 4                          # the API never has more than four runs at it

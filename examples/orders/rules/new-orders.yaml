@@ -1,0 +1,4 @@
+name: new-orders
+topic: orders
+match: quantity > 0
+run: fulfil
