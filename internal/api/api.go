@@ -74,7 +74,7 @@ func New(config Config) *http.ServeMux {
 		Config: config, catalog: config.Runner.Catalog, store: config.Runner.Catalog.Store,
 		log: config.Runner.Telemetry.Log, admin: access.DigestOf(config.AdminToken),
 	}
-	routes := slices.Concat(s.definitionRoutes(), s.eventRoutes(), s.runRoutes(), s.recordRoutes(), s.airflowRoutes(), s.healthRoutes())
+	routes := slices.Concat(s.definitionRoutes(), s.eventRoutes(), s.runRoutes(), s.recordRoutes(), s.workbenchRoutes(), s.airflowRoutes(), s.healthRoutes())
 	routes = slices.Concat(routes, s.overviewRoutes(), s.graphRoutes(), s.previewRoutes())
 	routes = append(routes, openAPIRoute(routes, config.Version))
 

@@ -37,7 +37,7 @@ var flowStatus = map[flow.Code]int{
 	flow.CodeTimeout:  http.StatusGatewayTimeout,
 }
 
-func (s *server) writeProblem(r *request, err error) {
+func (s *server) problemOf(r *request, err error) Problem {
 	p := Problem{Status: http.StatusUnprocessableEntity, Detail: err.Error()}
 	problems, positioned := errors.AsType[diag.Problems](err)
 	p.Errors = problems
@@ -57,10 +57,15 @@ func (s *server) writeProblem(r *request, err error) {
 			p.Detail += ": " + err.Error()
 		}
 	}
+	p.Title = http.StatusText(p.Status)
+	return p
+}
+
+func (s *server) writeProblem(r *request, err error) {
+	p := s.problemOf(r, err)
 	if p.Status == http.StatusTooManyRequests || p.Status == http.StatusServiceUnavailable {
 		r.w.Header().Set("Retry-After", "1")
 	}
-	p.Title = http.StatusText(p.Status)
 	body, _ := json.Marshal(p, jsonOptions) // plain fields
 	r.send(p.Status, "application/problem+json", body)
 }

@@ -20,6 +20,7 @@ type Telemetry struct {
 	AttemptSeconds, StartSeconds                        prometheus.Histogram
 	PoolRunning, PoolQueued, PoolOldestSeconds          *prometheus.GaugeVec
 	TopicLag                                            *prometheus.GaugeVec
+	Backtests                                           prometheus.Gauge
 }
 
 // New registers the metrics. tracer may be nil.
@@ -51,5 +52,6 @@ func New(log *slog.Logger, tracer *Tracer) *Telemetry {
 		PoolQueued:        gauge("pollen_pool_queued", "Runs that wait for a slot.", "pool"),
 		PoolOldestSeconds: gauge("pollen_pool_oldest_wait_seconds", "How long the next queued run has waited.", "pool"),
 		TopicLag:          gauge("pollen_topic_lag", "Records that are not yet decided.", "topic"),
+		Backtests:         with.NewGauge(prometheus.GaugeOpts{Name: "pollen_backtests_running", Help: "Backtests that this instance is running."}),
 	}
 }

@@ -147,13 +147,15 @@ func (d *decisions) act(m *match) error {
 	return nil
 }
 
+func (w *Watcher) tooDeep(chain runs.Chain) bool { return chain.Depth >= w.catalog.Limits.ChainDepth }
+
 // loops says why a chain of runs must stop here, or is "".
 func (d *decisions) loops(chain runs.Chain) (string, error) {
 	limits := d.catalog.Limits
 	if chain.Depth == 0 {
 		return "", nil
 	}
-	if chain.Depth >= limits.ChainDepth {
+	if d.tooDeep(chain) {
 		return fmt.Sprintf("the chain of runs has reached the depth limit of %d", limits.ChainDepth), nil
 	}
 	// The chain's first run is not among those counted.

@@ -31,14 +31,16 @@ type Watcher struct {
 	runner    *runs.Runner
 	telemetry *telemetry.Telemetry
 
-	pressure pressure
-	newWaits newWaits
+	pressure  pressure
+	newWaits  newWaits
+	backtests backtests
 }
 
 // New must be called before the catalog is first filled, so that it hears of every wait.
 func New(runner *runs.Runner) *Watcher {
 	w := &Watcher{catalog: runner.Catalog, runner: runner, telemetry: runner.Telemetry}
 	w.newWaits.bell = duty.NewBell()
+	w.backtests.cores = backtestCores()
 	w.catalog.OnNewWait = w.newWaits.add
 	return w
 }
@@ -64,6 +66,7 @@ type findings struct {
 	undecodable []undecodable
 	missed      []missedWait
 	counts      map[string]int // by the metric's result label
+	untraced    bool           // in a backtest
 }
 
 type undecodable struct {
@@ -153,7 +156,7 @@ func (w *Watcher) examineRecord(ctx context.Context, record *bus.Record, listene
 	before := len(found.matches) + len(found.arrivals)
 	w.collectArrivals(e, record.Offset, found.topic, listeners.Waits, found)
 	var span telemetry.Span
-	if len(rules) > 0 {
+	if len(rules) > 0 && !found.untraced {
 		_, span = w.telemetry.Tracer.Start(ctx, "event", e.Chain.Traceparent, "pollen.topic", e.Topic, "pollen.message_id", e.MessageID)
 		e.Chain.Traceparent = span.Traceparent()
 	}

@@ -72,6 +72,9 @@ func (d *decisions) lockWindows(matches []*match) (*lockedWindows, error) {
 	return windows, d.tx.LockWindows(windows.list)
 }
 
+// windowCloses starts the reason of a windowed match, which ends with a time.
+const windowCloses = "the window closes at "
+
 // offer decides a match whose rule has a window.
 func (d *decisions) offer(window *store.Window, m *match) error {
 	if err := d.actOnHeld(m.rule, release(window, m.rule.Window, m.event.Time)); err != nil {
@@ -84,7 +87,7 @@ func (d *decisions) offer(window *store.Window, m *match) error {
 	if hold {
 		window.Held = encode(m.event)
 	}
-	d.note(m, Windowed, "the window closes at "+window.ClosesAt.Format(time.RFC3339Nano))
+	d.note(m, Windowed, windowCloses+window.ClosesAt.Format(time.RFC3339Nano))
 	return nil
 }
 
