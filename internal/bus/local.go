@@ -122,8 +122,11 @@ func (l *Local) Horizon(ctx context.Context, topic string) (time.Time, error) {
 	// As a write, so that it takes its turn after appends that already have their time.
 	var horizon time.Time
 	err := l.store.Write(ctx, func(tx *store.Tx) (err error) {
+		if err := tx.LockHead(topic); err != nil {
+			return err
+		}
 		if horizon, err = tx.OldestUnconsumed(topic); horizon.IsZero() {
-			horizon = tx.Now
+			horizon = time.Now().UTC().Truncate(time.Microsecond)
 		}
 		return err
 	})

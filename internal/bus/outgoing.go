@@ -3,6 +3,7 @@ package bus
 import (
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/pollen-flow/pollen/internal/store"
 )
@@ -29,7 +30,8 @@ func (l *Local) Append(tx *store.Tx, out Outgoing) error {
 		if err != nil {
 			return err
 		}
-		if err := tx.AddSegments(topic, packSegments(out[topic], offset, tx.Now)); err != nil {
+		// The time is taken under the lock, so that no record appears behind a horizon.
+		if err := tx.AddSegments(topic, packSegments(out[topic], offset, time.Now())); err != nil {
 			return err
 		}
 		tx.AfterCommit(func() { l.wake(topic) })

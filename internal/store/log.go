@@ -24,6 +24,12 @@ func (tx *Tx) ReserveOffsets(topic string, count int) (int64, error) {
 	return head - int64(count), err
 }
 
+// LockHead waits for the appends to a topic that have their offsets, and holds off others until commit.
+func (tx *Tx) LockHead(topic string) error {
+	_, err := tx.row(`SELECT head FROM log_heads WHERE topic = $1`+tx.database.forUpdate(false), []any{topic}, new(int64))
+	return err
+}
+
 // AddSegments stores segments at offsets from ReserveOffsets.
 func (tx *Tx) AddSegments(topic string, segments []Segment) error {
 	return execEach(tx, segments, `INSERT INTO log_segments VALUES ($1, $2, $3, $4, $5)`,
