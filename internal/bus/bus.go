@@ -78,6 +78,8 @@ type Handler func(context.Context, Batch) error
 type Subscription struct {
 	Topic string
 	Since time.Time // zero is from the oldest
+	// Registered tells a topic from an earlier one of its name, whose progress does not count.
+	Registered time.Time
 }
 
 // A Bus holds topics and hands each record to one instance, at least once.
@@ -86,7 +88,8 @@ type Bus interface {
 	Publish(ctx context.Context, topic string, records []Record) error
 	// Subscribe replaces the set of topics that Consume reads.
 	Subscribe(subscriptions []Subscription)
-	// Consume calls handle until ctx ends: concurrently for different topics, in order within one.
+	// Consume calls handle until ctx ends: concurrently for different topics, in order within one
+	// (on Kafka, within one partition).
 	Consume(ctx context.Context, handle Handler)
 	// Settle waits, while ctx lasts, for this instance to decide what the topic holds now.
 	Settle(ctx context.Context, topic string)

@@ -62,10 +62,22 @@ func (l *Local) Subscribe(subscriptions []Subscription) {
 
 // Consume implements [Bus].
 func (l *Local) Consume(ctx context.Context, handle Handler) {
-	var running sync.WaitGroup
-	defer running.Wait()
 	// Appends here wake their consumer. The poll is for those of an instance that then died.
-	duty.Every(ctx, l.log, "read the topics", time.Second, l.changed, func(ctx context.Context) error {
+	l.consume(ctx, handle, time.Second)
+}
+
+// Relay is Consume for the one instance that reads what all of them append. It may be called again once it has returned.
+func (l *Local) Relay(ctx context.Context, handle Handler) { l.consume(ctx, handle, saveEvery) }
+
+func (l *Local) consume(ctx context.Context, handle Handler, poll time.Duration) {
+	var running sync.WaitGroup
+	defer func() {
+		running.Wait()
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		clear(l.consumers)
+	}()
+	duty.Every(ctx, l.log, "read the topics", poll, l.changed, func(ctx context.Context) error {
 		l.mu.Lock()
 		for topic, c := range l.consumers {
 			if !l.subscribed[topic] {

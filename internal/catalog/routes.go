@@ -81,7 +81,7 @@ func (c *Catalog) Subscriptions() []bus.Subscription {
 			}
 			since = time.Time{}
 		}
-		all = append(all, bus.Subscription{Topic: entry.Name.Name, Since: since})
+		all = append(all, bus.Subscription{Topic: entry.Name.Name, Since: since, Registered: entry.CreatedAt})
 	}
 	return all
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/pollen-flow/pollen/internal/access"
 	"github.com/pollen-flow/pollen/internal/api"
 	"github.com/pollen-flow/pollen/internal/bus"
+	"github.com/pollen-flow/pollen/internal/bus/kafka"
 	"github.com/pollen-flow/pollen/internal/catalog"
 	"github.com/pollen-flow/pollen/internal/duty"
 	"github.com/pollen-flow/pollen/internal/jobs"
@@ -60,7 +61,7 @@ type Config struct {
 
 // DefaultConfig is the service with no flags.
 func DefaultConfig() Config {
-	return Config{Data: ".pollen", Limits: limits.Default(), AlertBacklog: 10_000, AlertLag: 10_000, Drain: 10 * time.Second, Log: slog.Default()}
+	return Config{Data: ".pollen", Limits: limits.Default(), AlertBacklog: 10_000, AlertLag: 10_000, Drain: 10 * time.Second, Log: slog.Default(), Kafka: kafka.DefaultConfig()}
 }
 
 // A Service is one instance.
@@ -232,7 +233,7 @@ func (s *Service) ready(ctx context.Context) error {
 	if _, err := s.store.Read(ctx).LatestRun(); err != nil {
 		return errors.New("the database does not answer")
 	}
-	return nil
+	return s.kafkaReady(ctx)
 }
 
 // Close stops taking work, lets running runs finish for the drain time, and closes the
