@@ -50,7 +50,11 @@ func main() {
 	}
 }
 
-func runSections(only, profile string) error {
+func runSections(only, profile string) (err error) {
+	if scratchRoot, err = os.MkdirTemp("", "pollen-bench-"); err != nil {
+		return err
+	}
+	defer os.RemoveAll(scratchRoot)
 	if profile != "" {
 		file, err := os.Create(profile)
 		if err != nil {

@@ -1,0 +1,96 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"time"
+)
+
+var _ = register("growth", func() error { return errors.Join(benchStoredRuns(), benchFullPool()) })
+
+// medianGet is the usual time of a request.
+func (p *instance) medianGet(path string) (time.Duration, error) {
+	times := make([]time.Duration, 200)
+	for i := range times {
+		started := time.Now()
+		if _, err := p.do("GET", path, "", ""); err != nil {
+			return 0, err
+		}
+		times[i] = time.Since(started)
+	}
+	return percentile(times, 50), nil
+}
+
+// benchStoredRuns fills one store with real runs, and measures it at two sizes.
+func benchStoredRuns() error {
+	sizes := [2]int{scaled(100_000), scaled(1_000_000)}
+	paths := []string{
+		"/v1/runs", "/v1/runs?workflow=four", "/v1/runs?workflow=rare", "/v1/runs?rule=all", "/v1/runs?status=failed",
+		"/v1/runs/oldest", "/v1/audit?message_id=m7", "/v1/audit?outcome=duplicate", "/v1/pools",
+	}
+	return withProcess(append([]string{"workflows/rare", `nodes: {a: {body: 1}}`}, fourNodeProject...), func(p *instance) error {
+		if _, err := p.do("POST", "/v1/workflows/rare/runs", "application/json", `{"id": "oldest"}`); err != nil {
+			return err
+		}
+		var took [2]time.Duration
+		var used [2]usage
+		var gets [2][]time.Duration
+		for i, from := range []int{0, sizes[0]} {
+			started := time.Now()
+			// A tenth at a time, so that the backlog stays under its limit.
+			for first := from; first < sizes[i]; first += sizes[0] {
+				if err := errors.Join(p.sendAll("in", first, first+sizes[0]), p.awaitFinished(1+first+sizes[0])); err != nil {
+					return err
+				}
+			}
+			took[i] = (took[0] + time.Since(started)).Round(100 * time.Millisecond)
+			var err error
+			if used[i], err = p.usage(); err != nil {
+				return err
+			}
+			for _, path := range paths {
+				median, err := p.medianGet(path)
+				if err != nil {
+					return err
+				}
+				gets[i] = append(gets[i], median)
+			}
+		}
+		t := newTable("Ten times the events and stored runs, on SQLite", "", fmt.Sprint(sizes[0]), fmt.Sprint(sizes[1]), "growth")
+		t.add("time to run them all", took[0], took[1], ratio(took[1], took[0]))
+		t.add("resident memory", used[0].resident, used[1].resident, ratio(used[1].resident, used[0].resident))
+		t.add("disk", used[0].disk, used[1].disk, ratio(used[1].disk, used[0].disk))
+		for j, path := range paths {
+			t.add("GET "+path, gets[0][j], gets[1][j], ratio(gets[1][j], gets[0][j]))
+		}
+		t.print()
+		return nil
+	})
+}
+
+func benchFullPool() error {
+	count, queued := scaled(20_000), scaled(100_000)
+	project := append([]string{
+		"pools/shut", `slots: 0`, "workflows/stuck", "pool: shut" + fourNodes, "rules/stuck", `{topic: other, match: "true", run: stuck}`,
+	}, fourNodeProject...)
+	var rates []rate
+	for _, backlog := range []int{0, queued} {
+		err := withProcess(project, func(p *instance) error {
+			err := errors.Join(p.sendAll("other", 0, backlog), await("the queue to fill", func() (bool, error) {
+				var pool struct{ Queued int }
+				err := p.get("/v1/pools/shut", &pool)
+				return pool.Queued == backlog, err
+			}))
+			r, rateErr := rateOf(count, 2, 100, func(first, end int) error { return p.send("in", first, end) }, func() error { return p.awaitFinished(count) })
+			rates = append(rates, r)
+			return errors.Join(err, rateErr)
+		})
+		if err != nil {
+			return err
+		}
+	}
+	t := newTable("One pool beside another's queue: runs a second", "alone", fmt.Sprint("beside ", queued, " queued"), "ratio")
+	t.add(rates[0], rates[1], fmt.Sprintf("%.2f×", rates[1]/rates[0]))
+	t.print()
+	return nil
+}
