@@ -111,13 +111,7 @@ func (l *loader) readFlow(root *document.Node) {
 		return
 	}
 	f := l.flow
-	f.name = l.Text(root.Get("name"), "name")
-	l.Text(root.Get("description"), "description")
-	f.timeout = l.readTimeout(root.Get("timeout"))
-	f.params = l.readParams(root.Get("params"), "type", "default", "description", "required")
-	for i := range f.params {
-		f.declared[f.params[i].Name] = &f.params[i]
-	}
+	l.readHeader(root)
 	l.readConstants(root.Get("constants"))
 	l.engine = l.findEngine(engines.Default, root.Position)
 	l.engine = l.readEngine(root.Get("engine"))

@@ -1,3 +1,39 @@
 package api
 
-func (s *server) airflowRoutes() []route { return nil }
+import (
+	"net/http"
+
+	"github.com/pollen-flow/pollen/internal/airflow"
+	"github.com/pollen-flow/pollen/internal/refusal"
+)
+
+// Heard says what became of Airflow's events.
+type Heard struct {
+	Accepted int `json:"accepted"`
+	Ignored  int `json:"ignored" doc:"Those of a DAG that no workflow names, or that is not among the client's dags"`
+}
+
+func (s *server) airflowRoutes() []route {
+	return []route{{"POST", "/v1/airflow/events", ownerOnly, s.postAirflowEvents, doc{
+		summary: "Report how DAG runs and tasks have ended, as the Airflow plugin does", body: airflow.Event{}, lines: true,
+		status: http.StatusAccepted, reply: Heard{},
+	}}}
+}
+
+func (s *server) postAirflowEvents(r *request) error {
+	texts, err := s.readEvents(r)
+	if err != nil {
+		return err
+	}
+	events := make([]airflow.Event, len(texts))
+	for i, text := range texts {
+		if events[i], err = airflow.ParseEvent(text); err != nil {
+			return refusal.Invalid("event %d: %v; none was accepted", i+1, err)
+		}
+	}
+	heard, err := s.Runner.HearFromAirflow(r.Context(), r.who.Owner, events)
+	if err != nil {
+		return err
+	}
+	return r.reply(http.StatusAccepted, Heard{heard, len(events) - heard})
+}

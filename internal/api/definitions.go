@@ -133,7 +133,7 @@ func (c collection) replyWith(r *request, status int, entry *catalog.Entry, toke
 	if token != "" {
 		view.Set("token", token)
 	}
-	if warnings := c.warnings(entry); len(warnings) > 0 {
+	if warnings := c.warnings(r.Context(), entry); len(warnings) > 0 {
 		view.Set("warnings", warnings)
 	}
 	return r.reply(status, view)

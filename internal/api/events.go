@@ -48,17 +48,7 @@ func (s *server) postEvents(r *request) error {
 		return refusal.Forbidden("%s may not write to a topic %q; the admin registers topics and lists their writers", r.who.Owner, name)
 	}
 
-	read := s.oneEvent
-	switch r.mediaType() {
-	case "application/x-ndjson", "application/ndjson", "application/jsonl":
-		read = s.eventLines
-	case "application/cloudevents-batch+json":
-		read = s.eventList
-	}
-	if topic.Format != catalog.FormatJSON {
-		read = func(r *request) ([][]byte, error) { return s.framedEvent(r, topic) }
-	}
-	events, err := read(r)
+	events, err := s.readEvents(r)
 	if err != nil {
 		return err
 	}
@@ -84,6 +74,16 @@ func (s *server) postEvents(r *request) error {
 		return err
 	}
 	return r.reply(http.StatusAccepted, Accepted{len(records)})
+}
+
+func (s *server) readEvents(r *request) ([][]byte, error) {
+	switch r.mediaType() {
+	case "application/x-ndjson", "application/ndjson", "application/jsonl":
+		return s.eventLines(r)
+	case "application/cloudevents-batch+json":
+		return s.eventList(r)
+	}
+	return s.oneEvent(r)
 }
 
 // maxEventHeaders bounds what is copied onto every record of a batch.

@@ -44,7 +44,7 @@ func (s *server) call(r *request) error {
 		return err
 	}
 	if workflow.Flow == nil {
-		return refusal.Invalid("only a flow can be called; start a run of this workflow instead")
+		return refusal.Invalid("an Airflow DAG cannot be called; start a run with POST /v1/workflows/%s/runs", url.PathEscape(workflow.Name.Name))
 	}
 	var node string
 	var params *value.Object

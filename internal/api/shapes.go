@@ -76,9 +76,10 @@ type Secret struct {
 
 // Client has a token, and owns what it creates.
 type Client struct {
-	ID    string `json:"id,omitempty"`
-	Email string `json:"email,omitempty"`
-	Token string `json:"token,omitempty" readOnly:"true" doc:"Shown only when it is made"`
+	ID    string   `json:"id,omitempty"`
+	Email string   `json:"email,omitempty"`
+	DAGs  []string `json:"dags,omitempty" doc:"The Airflow DAGs that it may name and report on; * stands for any text"`
+	Token string   `json:"token,omitempty" readOnly:"true" doc:"Shown only when it is made"`
 	Versioned
 }
 

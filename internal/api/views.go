@@ -88,7 +88,7 @@ func addWorkflow(view *value.Object, entry *catalog.Entry) {
 	}
 	view.Set("files", files)
 	workflow, ok := entry.Spec.(*catalog.Workflow)
-	if !ok || workflow.Flow == nil {
+	if !ok {
 		return
 	}
 	params := value.NewObject(len(workflow.Params()))
@@ -103,16 +103,22 @@ func addWorkflow(view *value.Object, entry *catalog.Entry) {
 		params.Set(param.Name, about)
 	}
 	view.Set("params", params)
+	if workflow.DAG != nil {
+		view.Set("airflow", value.ObjectOf("dag", workflow.DAG.ID))
+		return
+	}
 	nodes, _ := value.From(workflow.Flow.Nodes()) // names
 	view.Set("nodes", nodes)
 }
 
-func (s *server) warnings(entry *catalog.Entry) (warnings []value.Value) {
+func (s *server) warnings(ctx context.Context, entry *catalog.Entry) (warnings []value.Value) {
 	problems := entry.Warnings
 	if workflow, ok := entry.Spec.(*catalog.Workflow); ok {
 		problems = slices.Concat(problems, s.catalog.Misfits(workflow))
-		if warning := s.Runner.Notifier.Warning(workflow); warning != "" {
-			problems = append(problems, diag.Problem{Message: warning})
+		for _, warning := range []string{s.Runner.Notifier.Warning(workflow), s.Runner.DAGWarning(ctx, workflow)} {
+			if warning != "" {
+				problems = append(problems, diag.Problem{Message: warning})
+			}
 		}
 	}
 	for _, problem := range problems {

@@ -20,7 +20,7 @@ func (c *Catalog) WorkflowDraft(sent Draft) (Draft, error) {
 	// What GET adds about the flow is ignored, like the keys of Reported.
 	envelope := *root
 	envelope.Members = slices.DeleteFunc(slices.Clone(root.Members), func(m document.Member) bool {
-		return slices.Contains(Reported, m.Key.Text) || m.Key.Text == "params" || m.Key.Text == "nodes"
+		return slices.Contains(Reported, m.Key.Text) || slices.Contains([]string{"params", "nodes", "airflow"}, m.Key.Text)
 	})
 	in.Map(&envelope, "a workflow with files", "name", "definition", "files")
 	name := in.Text(root.Get("name"), "name")

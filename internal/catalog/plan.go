@@ -68,6 +68,9 @@ func (p *Plan) put(entry *Entry) error {
 		for _, wait := range spec.Waits {
 			check.topic(wait.Topic, wait.at)
 		}
+		if spec.DAG != nil {
+			check.forbidden = p.catalog.CheckDAG(entry.Owner, spec.DAG.ID)
+		}
 	case *Topic:
 		if spec.Format != FormatJSON && p.catalog.JSONOnly {
 			check.problems.Addf(spec.formatAt, "the format %s needs a schema registry; start the service with --schema-registry URL", spec.Format)

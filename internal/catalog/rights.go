@@ -10,6 +10,7 @@ import (
 // A Client is a team or a program with a token of its own.
 type Client struct {
 	Email string
+	dags  []string // patterns for the Airflow DAGs that it may use
 	token access.Digest
 }
 
@@ -17,12 +18,12 @@ type Client struct {
 const tokenFile = "token"
 
 func (in *compiler) client() *Client {
-	in.keys("id", "email")
+	in.keys("id", "email", "dags")
 	in.name("id", clientName)
 	if id := in.entry.Name.Name; id == access.Admin || id == access.Watcher || id == access.Scheduler {
 		in.Addf(in.root.Position, "the id %q is kept for the service", id)
 	}
-	client := new(Client)
+	client := &Client{dags: in.dagPatterns(in.root.Get("dags"))}
 	if email := in.root.Get("email"); in.Text(email, "email") != "" {
 		client.Email = in.address(email)
 	}

@@ -134,11 +134,11 @@ func (a *RunAction) checkAgainst(workflow *Workflow, problems *diag.Problems) {
 		problems.Addf(a.nodeAt, "%v", err)
 	}
 	var declared []string
-	for _, param := range workflow.Params() {
+	for _, param := range workflow.paramsFor(a.Node) {
 		declared = append(declared, param.Name)
 	}
 	for _, param := range a.params {
-		if workflow.Flow != nil && !slices.Contains(declared, param.name) {
+		if !workflow.takesAnyParam(a.Node) && !slices.Contains(declared, param.name) {
 			problems.Addf(param.at, "the workflow %q has no parameter %q%s", a.Workflow, param.name, diag.Suggest(param.name, declared))
 		}
 	}
@@ -157,7 +157,7 @@ func (a *RunAction) Params(workflow *Workflow, event *value.Object, now time.Tim
 			params.Set(param.name, v)
 		}
 	}
-	for _, param := range workflow.Params() {
+	for _, param := range workflow.paramsFor(a.Node) {
 		if slices.ContainsFunc(a.params, func(p mappedParam) bool { return p.name == param.Name }) {
 			continue
 		}
@@ -167,5 +167,5 @@ func (a *RunAction) Params(workflow *Workflow, event *value.Object, now time.Tim
 			params.Set(param.Name, v)
 		}
 	}
-	return params, workflow.CheckParams(params)
+	return params, workflow.CheckParams(a.Node, params)
 }

@@ -55,9 +55,9 @@ func (in *compiler) schedule(n *document.Node, w *Workflow) *Schedule {
 	if params := n.Get("params"); in.Map(params, "params") {
 		s.Params = params.Value().(*value.Object)
 	}
-	if w.Flow != nil {
+	if w.Flow != nil || w.DAG != nil {
 		_, err := w.Target(s.Node)
-		if err = cmp.Or(err, w.CheckParams(s.Params)); err != nil {
+		if err = cmp.Or(err, w.CheckParams(s.Node, s.Params)); err != nil {
 			in.Addf(n.Position, "schedule: %v", err)
 		}
 	}

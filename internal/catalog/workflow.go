@@ -24,11 +24,12 @@ import (
 // WorkflowKeys are what a workflow may have beside the keys of a flow.
 var WorkflowKeys = []string{"pool", "schedule", "notify", "events", "max_retry_count", "retry_interval"}
 
-// A Workflow is a flow that is registered with the service.
+// A Workflow is a flow or an Airflow DAG that is registered with the service.
 type Workflow struct {
 	*store.Definition
-	Flow       *flow.Flow
-	Pool       string // a shared pool's name, or "owner/workflow" for a pool of its own
+	Flow       *flow.Flow // nil for a DAG
+	DAG        *DAG       // nil for a flow
+	Pool       string     // a shared pool's name, or "owner/workflow" for a pool of its own
 	Schedule   *Schedule
 	Notify     Notify
 	NodeEvents bool
@@ -90,6 +91,9 @@ func (w *Workflow) hasDefault(name string) bool {
 
 // Target resolves the node that a run is for; "" asks for the default.
 func (w *Workflow) Target(node string) (string, error) {
+	if w.DAG != nil {
+		return node, checkTask(node)
+	}
 	target, err := w.Flow.Target(node)
 	if err != nil {
 		return "", refusal.Invalid("%v", err)
@@ -97,8 +101,13 @@ func (w *Workflow) Target(node string) (string, error) {
 	return target, nil
 }
 
-// CheckParams refuses parameters that are missing, undeclared or of the wrong type.
-func (w *Workflow) CheckParams(params *value.Object) error { return w.Flow.CheckParams(params) }
+// CheckParams refuses, for a run of node, parameters that are missing, undeclared or of the wrong type.
+func (w *Workflow) CheckParams(node string, params *value.Object) error {
+	if w.DAG != nil {
+		return w.DAG.checkParams(node, params)
+	}
+	return w.Flow.CheckParams(params)
+}
 
 func (in *compiler) workflow() *Workflow {
 	in.name("name", anyName)
@@ -112,7 +121,9 @@ func (in *compiler) workflow() *Workflow {
 	if pool := in.root.Get("pool"); !pool.IsNull() {
 		w.Pool, w.poolAt = in.Text(pool, "pool"), pool.Position
 	}
-	if in.loadFlow(w); w.Flow != nil {
+	if in.root.Get("airflow") != nil {
+		in.loadDAG(w)
+	} else if in.loadFlow(w); w.Flow != nil {
 		w.params = w.Flow.Params()
 		in.entry.Warnings = w.Flow.Warnings()
 		for _, wait := range w.Flow.Waits() {
@@ -140,12 +151,16 @@ func (in *compiler) loadFlow(w *Workflow) {
 		folder = folderOf(in.draft.Files)
 	}
 	loaded, err := loadFlow(cmp.Or(in.draft.Label, in.entry.Name.Name), in.draft.Source, folder, in.catalog.Limits)
+	in.addError(err)
+	w.Flow = loaded
+}
+
+func (in *compiler) addError(err error) {
 	if problems, ok := errors.AsType[diag.Problems](err); ok {
 		in.Problems = append(in.Problems, problems...)
 	} else if err != nil {
 		in.Addf(in.root.Position, "%v", err)
 	}
-	w.Flow = loaded
 }
 
 func folderOf(files map[string][]byte) fs.FS {

@@ -14,6 +14,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/pollen-flow/pollen/flow"
+	"github.com/pollen-flow/pollen/internal/catalog"
+	"github.com/pollen-flow/pollen/internal/diag"
 	"github.com/pollen-flow/pollen/internal/document"
 	"github.com/pollen-flow/pollen/value"
 )
@@ -105,11 +107,14 @@ func flowLoader(cmd *cobra.Command, path string) (func(constants *value.Object) 
 	if path == "-" {
 		label = "stdin"
 	}
+	if document.Parse(label, source, document.Limits{}, new(diag.Problems)).Get("airflow") != nil {
+		return nil, fmt.Errorf("%s names an Airflow DAG, whose tasks only Airflow knows; run it through pollen serve --airflow URL", label)
+	}
 	return func(constants *value.Object) (*flow.Flow, error) {
 		return flow.Load(label, source, flow.Config{
 			Files:     flow.Folder(filepath.Dir(path)),
 			Constants: constants,
-			HostKeys:  []string{"pool", "schedule", "notify", "events", "max_retry_count", "retry_interval"},
+			HostKeys:  catalog.WorkflowKeys,
 		})
 	}, nil
 }

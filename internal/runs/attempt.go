@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/pollen-flow/pollen/flow"
+	"github.com/pollen-flow/pollen/internal/airflow"
 	"github.com/pollen-flow/pollen/internal/catalog"
 	"github.com/pollen-flow/pollen/internal/duty"
 	"github.com/pollen-flow/pollen/internal/refusal"
@@ -36,6 +37,8 @@ type attempt struct {
 	ctx      context.Context // ends when the service stops or the run is canceled
 	cancel   context.CancelCauseFunc
 
+	dag *airflow.RunID // of the DAG run that it stands for, if any
+
 	announced map[string]bool // nodes whose success an earlier attempt published
 	flushing  sync.Mutex      // keeps node events in order
 
@@ -62,6 +65,9 @@ func (r *Runner) execute(jobCtx context.Context, run *store.Run) error {
 	}
 
 	record := a.compute()
+	if record == nil {
+		return a.delegate(jobCtx)
+	}
 	r.Telemetry.AttemptSeconds.Observe(time.Since(a.started).Seconds())
 	if jobCtx.Err() != nil && record.Status != flow.StatusSucceeded {
 		return jobCtx.Err() // cut short by the stop, so it says nothing of the run
@@ -72,6 +78,7 @@ func (r *Runner) execute(jobCtx context.Context, run *store.Run) error {
 	return duty.Retry(jobCtx, r.Telemetry.Log, "record the end of runs", func(context.Context) error { return r.endings.Do(end) })
 }
 
+// compute returns nil for a run that Airflow is to carry out.
 func (a *attempt) compute() (record *flow.Record) {
 	run := a.run
 	ctx, span := a.runner.Telemetry.Tracer.Start(a.ctx, "run", run.Request.Traceparent,
@@ -80,7 +87,7 @@ func (a *attempt) compute() (record *flow.Record) {
 		if p := recover(); p != nil {
 			record = failed(codeInternal, "panic: %v", p)
 		}
-		if record.Error != nil {
+		if record != nil && record.Error != nil {
 			span.End(record.Error.Message)
 		} else {
 			span.End("")
@@ -88,6 +95,9 @@ func (a *attempt) compute() (record *flow.Record) {
 	}()
 	if err := a.prepare(); err != nil {
 		return failed(codeInternal, "%v", err)
+	}
+	if a.workflow.DAG != nil {
+		return a.withoutAirflow()
 	}
 	if run.Interruptions >= maxInterruptions {
 		return failed(codeInternal, "the service died %d times in a row while this run was executing", run.Interruptions)

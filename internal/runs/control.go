@@ -64,7 +64,7 @@ func (r *Runner) Cancel(ctx context.Context, who access.Caller, id string) (*sto
 			if state.Status == store.Running {
 				state.Canceling = true
 				tx.AfterCommit(func() { r.stop(state.Seq) })
-				return nil
+				return tx.HastenDAGRun(state.Seq, tx.Now)
 			}
 			// Admission passes over a queued run while it is locked here, so its pool needs another look.
 			tx.pools[state.Pool] = true

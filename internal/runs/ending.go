@@ -16,6 +16,7 @@ type ending struct {
 	record  *flow.Record
 	stored  []byte // the record, encoded
 	events  []flow.Event
+	id      string // of its lifecycle event, if Airflow may report the same end
 }
 
 // saveEndings frees the slots of attempts, and writes in the same transaction what is to happen next.
@@ -101,8 +102,8 @@ func (tx *Tx) finish(state *store.RunState, run *store.Run, status store.Status)
 }
 
 func (tx *Tx) park(state *store.RunState, a *attempt) {
-	if timeout := a.workflow.Flow.Timeout(); timeout > 0 && state.Deadline.IsZero() {
-		state.Deadline = a.started.Add(timeout)
+	if f := a.workflow.Flow; f != nil && f.Timeout() > 0 && state.Deadline.IsZero() {
+		state.Deadline = a.started.Add(f.Timeout())
 	}
 	state.Status, state.WakeAt = store.Waiting, earlier(a.wakeAt, state.Deadline)
 }

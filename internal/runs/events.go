@@ -1,6 +1,7 @@
 package runs
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strconv"
@@ -49,7 +50,7 @@ func (tx *Tx) announceNodes(a *attempt, state *store.RunState, events []flow.Eve
 
 func (tx *Tx) announceEnd(state *store.RunState, e *ending) {
 	a, succeeded := e.attempt, state.Status == store.Succeeded
-	id := eventID(a.run, string(state.Status)+"."+strconv.FormatInt(state.Epoch, 10))
+	id := cmp.Or(e.id, eventID(a.run, string(state.Status)+"."+strconv.FormatInt(state.Epoch, 10)))
 	event := tx.announce(a, state, "run."+string(state.Status), id, "", e.record.Result, e.record.Error)
 	if a.workflow != nil && !tx.runner.Replay {
 		tx.jobs = append(tx.jobs, tx.runner.Notifier.Jobs(a.workflow.Notify, a.run, succeeded, id, event)...)
@@ -73,6 +74,10 @@ func (tx *Tx) announce(a *attempt, state *store.RunState, kind, id, node string,
 	event.Set("error", errorValue(failure))
 	event.Set("depth", int64(cause.Depth))
 	event.Set("sequence", state.Sequence)
+	if a.dag != nil {
+		event.Set("dag_id", a.dag.DAG)
+		event.Set("dag_run_id", a.dag.ID)
+	}
 	record := tx.runner.record(run.Owner, run.ID, id, chainOf(run), event)
 	tx.Out.Add(bus.Lifecycle, record)
 	return record.Value

@@ -44,6 +44,7 @@ type Runner struct {
 	endings  *batch.Group[*ending]
 	active   sync.Map // from a run's Seq to its *attempt on this instance
 	capacity capacity
+	follower *Follower // nil without Airflow
 }
 
 const (

@@ -56,7 +56,7 @@ func (r *Runner) Start(ctx context.Context, who access.Caller, order Order) (*st
 	if _, err := order.Workflow.Target(order.Node); err != nil {
 		return nil, err
 	}
-	if err := order.Workflow.CheckParams(order.Params); err != nil {
+	if err := order.Workflow.CheckParams(order.Node, order.Params); err != nil {
 		return nil, err
 	}
 	order.Retry = catalog.Retry{Max: -1}

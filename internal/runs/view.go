@@ -37,9 +37,10 @@ type View struct {
 
 // An Outcome is the stored record of an attempt.
 type Outcome struct {
-	Result jsontext.Value `json:"result"`
-	Error  *flow.Error    `json:"error"`
-	Nodes  jsontext.Value `json:"nodes" doc:"By name: status, attempts, result, started_at and duration_ms"`
+	Result  jsontext.Value `json:"result"`
+	Error   *flow.Error    `json:"error"`
+	Nodes   jsontext.Value `json:"nodes" doc:"By name: status, attempts, result, started_at and duration_ms"`
+	Airflow *DAGView       `json:"airflow,omitempty" doc:"For an Airflow workflow"`
 }
 
 // ViewOf shows a run.

@@ -20,6 +20,7 @@ type Telemetry struct {
 	AttemptSeconds, StartSeconds                        prometheus.Histogram
 	PoolRunning, PoolQueued, PoolOldestSeconds          *prometheus.GaugeVec
 	TopicLag                                            *prometheus.GaugeVec
+	AirflowUp                                           *prometheus.GaugeVec // without labels; absent unless there is an Airflow
 	Backtests                                           prometheus.Gauge
 }
 
@@ -52,6 +53,7 @@ func New(log *slog.Logger, tracer *Tracer) *Telemetry {
 		PoolQueued:        gauge("pollen_pool_queued", "Runs that wait for a slot.", "pool"),
 		PoolOldestSeconds: gauge("pollen_pool_oldest_wait_seconds", "How long the next queued run has waited.", "pool"),
 		TopicLag:          gauge("pollen_topic_lag", "Records that are not yet decided.", "topic"),
+		AirflowUp:         with.NewGaugeVec(prometheus.GaugeOpts{Name: "pollen_airflow_up", Help: "1 if Airflow answers, else 0."}, nil),
 		Backtests:         with.NewGauge(prometheus.GaugeOpts{Name: "pollen_backtests_running", Help: "Backtests that this instance is running."}),
 	}
 }

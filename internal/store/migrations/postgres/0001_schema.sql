@@ -166,6 +166,23 @@ CREATE TABLE activity (
     PRIMARY KEY (period, owner, start, measure, topic)
 );
 
+-- The Airflow DAG run that a run stands for.
+CREATE TABLE dag_runs (
+    run          BIGINT PRIMARY KEY,
+    dag          TEXT NOT NULL,
+    dag_run_id   TEXT NOT NULL,
+    check_at     BIGINT, -- set while the run holds its slot
+    claim        BIGINT NOT NULL DEFAULT 0,
+    leased_until BIGINT NOT NULL DEFAULT 0,
+    progress     BYTEA
+);
+CREATE INDEX dag_runs_by_id ON dag_runs (dag, dag_run_id);
+CREATE INDEX dag_runs_due ON dag_runs (check_at) WHERE check_at IS NOT NULL;
+
+-- How far the search for DAG runs that have ended has come.
+CREATE TABLE dag_sweep (due_at BIGINT NOT NULL, reached BIGINT);
+INSERT INTO dag_sweep VALUES (0, NULL);
+
 -- Thresholds that are crossed now, so that each crossing is announced once.
 CREATE TABLE alarms (name TEXT PRIMARY KEY);
 

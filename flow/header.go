@@ -1,0 +1,46 @@
+package flow
+
+import (
+	"slices"
+	"time"
+
+	"github.com/pollen-flow/pollen/internal/document"
+	"github.com/pollen-flow/pollen/value"
+)
+
+// A Header is a definition with a flow's name, description, timeout and params, but no
+// nodes. It is for a host that has the work done elsewhere.
+type Header struct{ flow *Flow }
+
+// LoadHeader is [Load] for a [Header]. Of cfg it uses Limits and HostKeys.
+func LoadHeader(file string, source []byte, cfg Config) (*Header, error) {
+	l := &loader{flow: &Flow{declared: map[string]*Param{}, limits: cfg.Limits.withDefaults()}}
+	keys := slices.Concat([]string{"name", "description", "timeout", "params"}, cfg.HostKeys)
+	if root := l.parse(file, source); l.Map(root, "a workflow without nodes", keys...) {
+		l.readHeader(root)
+	}
+	if err := l.Err(); err != nil {
+		return nil, err
+	}
+	return &Header{l.flow}, nil
+}
+
+// Params is as for [Flow.Params].
+func (h *Header) Params() []Param { return h.flow.Params() }
+
+// CheckParams is as for [Flow.CheckParams].
+func (h *Header) CheckParams(params *value.Object) error { return h.flow.CheckParams(params) }
+
+// Timeout is as for [Flow.Timeout].
+func (h *Header) Timeout() time.Duration { return h.flow.timeout }
+
+func (l *loader) readHeader(root *document.Node) {
+	f := l.flow
+	f.name = l.Text(root.Get("name"), "name")
+	l.Text(root.Get("description"), "description")
+	f.timeout = l.readTimeout(root.Get("timeout"))
+	f.params = l.readParams(root.Get("params"), "type", "default", "description", "required")
+	for i := range f.params {
+		f.declared[f.params[i].Name] = &f.params[i]
+	}
+}

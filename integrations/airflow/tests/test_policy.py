@@ -1,0 +1,24 @@
+from airflow.sdk import DAG, BaseOperator, Variable
+
+from pollen_airflow.policy import task_policy
+
+
+def pool_after_policy(dag_id, **arguments):
+    task = BaseOperator(task_id="bake", dag=DAG(dag_id), **arguments)
+    task_policy(task)
+    return task.pool
+
+
+def test_only_a_bound_dag_and_a_task_without_a_pool_are_changed(monkeypatch):
+    monkeypatch.setattr(Variable, "get", lambda key, default: {"pollen_pool.bound": "ovens"}.get(key, default))
+    assert pool_after_policy("bound") == "ovens"
+    assert pool_after_policy("bound", pool="its_own") == "its_own"
+    assert pool_after_policy("unbound") == "default_pool"
+
+
+def test_a_failed_look_up_does_not_fail_the_import(monkeypatch):
+    def fail(key, default):
+        raise ConnectionError
+
+    monkeypatch.setattr(Variable, "get", fail)
+    assert pool_after_policy("unlucky") == "default_pool"

@@ -1,0 +1,154 @@
+package catalog
+
+import (
+	"cmp"
+	"fmt"
+	"path"
+	"regexp"
+	"slices"
+	"time"
+
+	"github.com/pollen-flow/pollen/flow"
+	"github.com/pollen-flow/pollen/internal/access"
+	"github.com/pollen-flow/pollen/internal/airflow"
+	"github.com/pollen-flow/pollen/internal/document"
+	"github.com/pollen-flow/pollen/internal/refusal"
+	"github.com/pollen-flow/pollen/value"
+)
+
+// DAGRunParam names the DAG run whose task a run with a node clears.
+const DAGRunParam = "dag_run_id"
+
+var (
+	airflowName = nameRule{regexp.MustCompile(`^[\pL\pN_.-]{1,250}$`), "at most 250 letters, digits, dots, underscores and hyphens"}
+	dagRunName  = nameRule{regexp.MustCompile(`^[^/\pC]{1,250}$`), "at most 250 characters, without /"}
+	dagPattern  = regexp.MustCompile(`^[\pL\pN_.*-]{1,250}$`)
+)
+
+// A DAG is the handle of an Airflow DAG.
+type DAG struct {
+	ID     string
+	header *flow.Header
+}
+
+func (in *compiler) loadDAG(w *Workflow) {
+	n := in.root.Get("airflow")
+	if nodes := in.root.Get("nodes"); nodes != nil {
+		in.Addf(n.Position, "a workflow has either nodes or airflow, not both")
+		return
+	}
+	id := n
+	if n.Kind != document.Scalar && in.Map(n, "airflow", "dag") {
+		id = in.require(n, "dag", "airflow")
+	}
+	name := ""
+	if id != nil && n.Kind != document.List {
+		if name = in.Text(id, "dag"); !airflowName.allows(name) {
+			in.Addf(id.Position, "airflow needs a DAG's id, as in airflow: {dag: nightly_load}; an id is %s", airflowName.form)
+		}
+	}
+	header, err := flow.LoadHeader(cmp.Or(in.draft.Label, in.entry.Name.Name), in.draft.Source,
+		flow.Config{Limits: in.catalog.Limits.Flow(), HostKeys: slices.Concat(WorkflowKeys, []string{"airflow"})})
+	if in.addError(err); err == nil {
+		w.DAG, w.params = &DAG{name, header}, header.Params()
+	}
+}
+
+// Timeout is the workflow's own timeout, or 0 if it sets none.
+func (d *DAG) Timeout() time.Duration { return d.header.Timeout() }
+
+// paramsFor lists the parameters of a run of node. To clear a task takes no conf.
+func (w *Workflow) paramsFor(node string) []flow.Param {
+	if w.DAG != nil && node != "" {
+		return []flow.Param{{Name: DAGRunParam, Type: "string", Required: true}}
+	}
+	return w.params
+}
+
+// takesAnyParam holds for a DAG that declares none here, since Airflow checks a conf itself.
+func (w *Workflow) takesAnyParam(node string) bool {
+	return w.DAG != nil && (len(w.params) == 0 || node != "")
+}
+
+func checkTask(node string) error {
+	if node != "" && !airflowName.allows(node) {
+		return refusal.Invalid("the node of an Airflow workflow is a task's id, which is %s", airflowName.form)
+	}
+	return nil
+}
+
+func (d *DAG) checkParams(node string, params *value.Object) error {
+	refuse := func(format string, args ...any) error {
+		return &flow.Error{Code: flow.CodeParams, Message: fmt.Sprintf(format, args...)}
+	}
+	if node != "" {
+		given, _ := params.Get(DAGRunParam)
+		if id, _ := given.(string); !dagRunName.allows(id) {
+			return refuse("Airflow runs one task only by clearing it in an earlier DAG run; name that in the parameter %q, as text of %s", DAGRunParam, dagRunName.form)
+		}
+		return nil
+	}
+	if len(d.header.Params()) > 0 {
+		if err := d.header.CheckParams(params); err != nil {
+			return err
+		}
+	}
+	for name, v := range d.Conf(params).All() {
+		if airflow.HasNUL(name) || airflow.HasNUL(v) {
+			return refuse("parameter %.100q holds a NUL character, which Airflow cannot store", name)
+		}
+	}
+	return nil
+}
+
+// Conf is params with the declared defaults. An optional parameter without one is left to the DAG's own.
+func (d *DAG) Conf(params *value.Object) *value.Object {
+	conf := params.Clone()
+	for _, param := range d.header.Params() {
+		if _, given := conf.Get(param.Name); !given && param.Default != nil {
+			conf.Set(param.Name, param.Default)
+		}
+	}
+	return conf
+}
+
+func (in *compiler) dagPatterns(list *document.Node) (patterns []string) {
+	for _, n := range in.Scalars(list, "dags") {
+		if !dagPattern.MatchString(n.Text) {
+			in.Addf(n.Position, "%q is not a DAG's id, or one with * for any text", n.Text)
+		}
+		patterns = append(patterns, n.Text)
+	}
+	return patterns
+}
+
+// CheckDAG refuses a DAG that the admin has not listed for a client. Pollen calls
+// Airflow as one user, so Airflow's own rights cannot tell clients apart.
+func (c *Catalog) CheckDAG(client, dag string) error {
+	matches := func(pattern string) bool {
+		matched, _ := path.Match(pattern, dag) // dagPattern admits no bad one
+		return matched
+	}
+	if spec := c.Client(client); client == access.Admin || spec != nil && slices.ContainsFunc(spec.dags, matches) {
+		return nil
+	}
+	return refusal.Forbidden("%s may not use the DAG %q; the admin lists a client's DAGs under its key dags", client, dag)
+}
+
+// DAGWorkflows lists by DAG, oldest first, the workflows that name one and still may.
+func (c *Catalog) DAGWorkflows() map[string][]*Workflow {
+	entries := c.matching(func(e *Entry) bool {
+		w := specOf[*Workflow](e)
+		return w != nil && w.DAG != nil
+	})
+	slices.SortFunc(entries, func(a, b *Entry) int {
+		return cmp.Or(a.CreatedAt.Compare(b.CreatedAt), cmp.Compare(a.Revision, b.Revision))
+	})
+	byDAG := map[string][]*Workflow{}
+	for _, entry := range entries {
+		if w := specOf[*Workflow](entry); c.CheckDAG(w.Owner, w.DAG.ID) == nil {
+			byDAG[w.DAG.ID] = append(byDAG[w.DAG.ID], w)
+		}
+	}
+	return byDAG
+}
