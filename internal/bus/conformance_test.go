@@ -72,7 +72,8 @@ func (r *rig) open(topics ...string) *instance {
 	local := bus.NewLocal(r.store, log)
 	in := &instance{local, r, local}
 	if r.kafka != nil {
-		b, err := kafka.Open(r.Context(), r.kafka.Config, kafka.Host{Outbox: local, Log: log, EventBytes: 1 << 20, Admit: context.Context.Err})
+		admit := func(context.Context, string) error { return nil }
+		b, err := kafka.Open(r.Context(), r.kafka.Config, kafka.Host{Outbox: local, Log: log, EventBytes: 1 << 20, Admit: admit})
 		must(r, err)
 		r.Cleanup(b.Close)
 		in.Bus = b
@@ -370,7 +371,13 @@ func TestInstancesShareTheOutbox(t *testing.T) {
 		write(one, numbers(100, 110), errors.New("rolled back"))
 		two.await(bus.Lifecycle, numbers(0, 20))
 		stopOne()
-		write(one, numbers(20, 30), nil)
-		two.await(bus.Lifecycle, numbers(0, 30))
+		late, anHourAgo := numbers(20, 30), time.Now().Add(-time.Hour).Truncate(time.Millisecond)
+		for i := range late {
+			late[i].Time = anHourAgo // as after an outage
+		}
+		write(one, late, nil)
+		if got := two.await(bus.Lifecycle, numbers(0, 30))[29].Time; !got.Equal(anHourAgo) {
+			r.Errorf("a record of %v came with the time %v", anHourAgo, got)
+		}
 	})
 }

@@ -28,12 +28,14 @@ func (s *Service) openBus(ctx context.Context, local *bus.Local) (bus.Bus, error
 // admitBatch holds Kafka's records back while there is no room for their runs. It also
 // catches up with the catalog: a record that matches nothing never meets the store, so
 // an instance that had missed a new rule would pass it by for good.
-func (s *Service) admitBatch(ctx context.Context) error {
-	err := s.watcher.CheckRoom(ctx)
-	if _, full := errors.AsType[*refusal.Error](err); full {
-		return fmt.Errorf("paused at the backlog limit of %d", s.config.Limits.Backlog)
-	} else if err != nil {
-		return err
+func (s *Service) admitBatch(ctx context.Context, topic string) error {
+	if topic != bus.Alerts { // which is how the operator hears of the backlog
+		err := s.watcher.CheckRoom(ctx)
+		if _, full := errors.AsType[*refusal.Error](err); full {
+			return fmt.Errorf("paused at the backlog limit of %d", s.config.Limits.Backlog)
+		} else if err != nil {
+			return err
+		}
 	}
 	return s.catalog.Refresh(ctx)
 }

@@ -35,7 +35,7 @@ type Host struct {
 	Log        *slog.Logger
 	EventBytes int
 	// Admit is called before each batch. While it fails, that partition is paused.
-	Admit func(context.Context) error
+	Admit func(ctx context.Context, topic string) error
 }
 
 // Bus implements [bus.Bus].
@@ -43,12 +43,12 @@ type Bus struct {
 	config  Config
 	host    Host
 	options []kgo.Opt
-	client  *kgo.Client // produces and asks; a member has its own
+	client  *kgo.Client // for questions; producers, members and scans have their own
 	admin   *kadm.Client
 	changed duty.Bell   // the subscriptions, or the topics that exist
-	away    atomic.Bool // the last survey failed
+	away    atomic.Bool // at the last ping or survey
 
-	batchBytes sync.Map // from the Kafka name of each topic that is ready for Publish to its largest batch, an int32
+	producers producers
 
 	mu         sync.Mutex
 	subscribed map[string]bus.Subscription // by Kafka name; replaced, never changed
@@ -62,7 +62,7 @@ func Open(ctx context.Context, config Config, host Host) (_ *Bus, err error) {
 	if b.options, err = config.options(); err != nil {
 		return nil, err
 	}
-	if b.client, err = b.newClient(b.producerOptions()...); err != nil {
+	if b.client, err = b.newClient(); err != nil {
 		return nil, fmt.Errorf("--kafka: %w", err)
 	}
 	b.admin = kadm.NewClient(b.client)
@@ -85,10 +85,19 @@ func (b *Bus) newClient(more ...kgo.Opt) (*kgo.Client, error) {
 }
 
 // Ping succeeds if a broker answers.
-func (b *Bus) Ping(ctx context.Context) error { return b.client.Ping(ctx) }
+func (b *Bus) Ping(ctx context.Context) error {
+	err := b.client.Ping(ctx)
+	if ctx.Err() == nil {
+		b.away.Store(err != nil)
+	}
+	return err
+}
 
 // Close is for after Consume has returned.
-func (b *Bus) Close() { b.client.Close() }
+func (b *Bus) Close() {
+	b.producers.close()
+	b.client.Close()
+}
 
 // nameOf is a topic's name on Kafka. Each group has built-in topics of its own, so
 // that two installations can share brokers.

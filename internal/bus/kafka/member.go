@@ -60,6 +60,7 @@ func (b *Bus) join(sources map[string]source, handle bus.Handler) (_ *member, er
 		kgo.WithContext(connected),
 		kgo.ConsumerGroup(b.config.Group),
 		kgo.ConsumeTopics(slices.Collect(maps.Keys(sources))...),
+		kgo.Balancers(newBalancer()),
 		kgo.SessionTimeout(b.config.SessionTimeout),
 		kgo.HeartbeatInterval(heartbeat),
 		kgo.RebalanceTimeout(3*b.config.SessionTimeout),

@@ -116,7 +116,7 @@ func (p *partition) subscribed() bool {
 }
 
 func (p *partition) decide(ctx context.Context, records []bus.Record) error {
-	if err := p.member.host.Admit(ctx); err != nil {
+	if err := p.member.host.Admit(ctx, p.source.Topic); err != nil {
 		return err
 	}
 	for !p.subscribed() { // the member is about to leave, unless the topic comes back first

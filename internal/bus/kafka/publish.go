@@ -23,21 +23,7 @@ const (
 	framing, headerFraming = 128, 10
 )
 
-func (b *Bus) producerOptions() []kgo.Opt {
-	return []kgo.Opt{
-		kgo.ProducerLinger(0),
-		kgo.MaxBufferedRecords(100_000),
-		// A sender must get an answer while Kafka is away. If it sends again, message ids catch the repeat.
-		kgo.AllowIdempotentProduceCancellation(),
-		kgo.RecordDeliveryTimeout(patience),
-		kgo.ProducerBatchMaxBytesFn(func(name string) int32 {
-			if limit, ok := b.batchBytes.Load(name); ok {
-				return limit.(int32)
-			}
-			return defaultBatchBytes
-		}),
-	}
-}
+var errLimitChanged = errors.New("the topic's " + maxMessageBytes + " has changed")
 
 // Publish implements [bus.Bus]. It creates a topic that is missing. After an error,
 // some of the records may be on the topic.
@@ -45,9 +31,12 @@ func (b *Bus) Publish(ctx context.Context, topic string, records []bus.Record) e
 	if b.away.Load() {
 		return refusal.New(http.StatusServiceUnavailable, "Kafka does not answer; send it again later")
 	}
-	ctx, cancel := context.WithTimeout(ctx, 2*patience)
+	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	err := b.produce(ctx, topic, records)
+	if errors.Is(err, errLimitChanged) || errors.Is(err, kerr.UnknownTopicID) { // so the topic has none of them
+		err = b.produce(ctx, topic, records)
+	}
 	if err == nil || errors.Is(err, context.Canceled) {
 		return err
 	}
@@ -57,29 +46,39 @@ func (b *Bus) Publish(ctx context.Context, topic string, records []bus.Record) e
 	return refusal.New(http.StatusServiceUnavailable, "Kafka did not take the events (%v); send them again later", err)
 }
 
-func (b *Bus) produce(ctx context.Context, topic string, records []bus.Record) error {
+func (b *Bus) produce(ctx context.Context, topic string, records []bus.Record) (err error) {
 	name := b.nameOf(topic)
 	outgoing, largest := make([]*kgo.Record, len(records)), 0
 	for i := range records {
 		outgoing[i], largest = toKafka(name, &records[i]), max(largest, sizeOf(&records[i]))
 	}
+	p, err := b.borrowProducer()
+	if err != nil {
+		return err
+	}
+	defer func() {
+		if p.users.Done(); errors.Is(err, errLimitChanged) || errors.Is(err, kerr.MessageTooLarge) || isGone(err) {
+			b.producers.retire(p)
+		}
+	}()
 	// The limit may have been raised since it was read.
-	if limit, ready := b.batchBytes.Load(name); !ready || largest > int(limit.(int32)) {
-		limit, err := b.prepare(ctx, topic)
-		if err != nil {
+	if limit, ready := p.limitOf(name); !ready || largest > limit {
+		if limit, err = b.prepare(ctx, topic); err != nil {
 			return err
 		}
 		if largest > limit {
 			return refusal.TooLarge("an event needs %d bytes on Kafka, over the %s of the topic %s, which is %d", largest, maxMessageBytes, name, limit)
 		}
+		if known, _ := p.batchBytes.LoadOrStore(name, limit); known != limit {
+			return errLimitChanged
+		}
 	}
-	err := b.client.ProduceSync(ctx, outgoing...).FirstErr()
-	if _, answered := errors.AsType[*kerr.Error](err); answered {
-		// It may have been deleted, made anew or given another limit.
-		b.batchBytes.Delete(name)
-		b.client.PurgeTopicsFromProducing(name)
-	}
-	return err
+	return p.send(ctx, outgoing)
+}
+
+// isGone reports whether a topic was deleted, and perhaps made anew, under its producer.
+func isGone(err error) bool {
+	return errors.Is(err, kerr.UnknownTopicID) || errors.Is(err, kerr.UnknownTopicOrPartition)
 }
 
 // prepare makes sure of a topic, and returns its largest batch.
@@ -101,9 +100,6 @@ func (b *Bus) prepare(ctx context.Context, topic string) (int, error) {
 				limit = min(n, 64<<20) // below the client's largest request
 			}
 		}
-	}
-	if old, known := b.batchBytes.Swap(name, int32(limit)); known && old != int32(limit) {
-		b.client.PurgeTopicsFromProducing(name)
 	}
 	return limit, nil
 }
