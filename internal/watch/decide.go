@@ -67,6 +67,11 @@ func (d *decisions) record(found *findings) error {
 		// Even the message id is more than they may know.
 		d.note(m, Denied, fmt.Sprintf("%s may no longer read the topic", m.rule.Owner)).MessageID = ""
 	}
+	for _, bad := range found.undecodable {
+		if key, ok := bad.key(found.topic); ok {
+			keys = append(keys, key)
+		}
+	}
 	remember := max(found.topic.Retention, d.catalog.Limits.RunRetention)
 	fresh, err := d.tx.MarkSeen(keys, d.tx.Now.Add(remember))
 	if err != nil {
@@ -91,7 +96,9 @@ func (d *decisions) record(found *findings) error {
 		fresh[m.key] = false
 	}
 	for _, bad := range found.undecodable {
-		d.failRecord(found.topic, bad)
+		if key, ok := bad.key(found.topic); !ok || fresh[key] {
+			d.failRecord(found.topic, bad)
+		}
 	}
 	for _, missed := range found.missed {
 		d.failWait(missed)

@@ -8,6 +8,7 @@ package watch
 import (
 	"context"
 	"errors"
+	"strconv"
 	"sync"
 	"time"
 
@@ -72,6 +73,12 @@ type findings struct {
 type undecodable struct {
 	record *bus.Record
 	err    error
+}
+
+// key keeps a record that Kafka delivers again from being listed again. A local topic delivers it once.
+func (u undecodable) key(topic *catalog.Topic) (_ store.Key, needed bool) {
+	position := u.record.Partition + strconv.FormatInt(u.record.Offset, 10)
+	return store.KeyOf("undecodable", topic.Name.Name, topic.CreatedAt.UTC().String(), position), u.record.Partition != ""
 }
 
 func (w *Watcher) handle(ctx context.Context, batch bus.Batch) error {
