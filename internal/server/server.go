@@ -24,6 +24,7 @@ import (
 	"github.com/pollen-flow/pollen/internal/runs"
 	"github.com/pollen-flow/pollen/internal/store"
 	"github.com/pollen-flow/pollen/internal/telemetry"
+	"github.com/pollen-flow/pollen/internal/ui"
 	"github.com/pollen-flow/pollen/internal/watch"
 )
 
@@ -219,9 +220,11 @@ func (s *Service) Start(ctx context.Context) error {
 	return nil
 }
 
-// Handler serves the routes.
+// Handler serves the routes and the pages.
 func (s *Service) Handler() http.Handler {
-	return api.New(api.Config{Runner: s.runner, Watcher: s.watcher, AdminToken: s.config.AdminToken, Version: s.config.Version, Ready: s.ready})
+	mux := api.New(api.Config{Runner: s.runner, Watcher: s.watcher, AdminToken: s.config.AdminToken, Version: s.config.Version, Ready: s.ready})
+	ui.Mount(mux)
+	return mux
 }
 
 func (s *Service) ready(ctx context.Context) error {

@@ -1,0 +1,202 @@
+package ui_test
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/chromedp/cdproto/cdp"
+	"github.com/chromedp/cdproto/emulation"
+	"github.com/chromedp/cdproto/input"
+	"github.com/chromedp/chromedp"
+	"github.com/chromedp/chromedp/kb"
+
+	"github.com/pollen-flow/pollen/internal/servicetest"
+)
+
+// patience bounds each step. It is generous, since the machine may be busy.
+const patience = 2 * time.Minute
+
+// A browser is a headless Chromium that is worked by keyboard alone. Any error on its
+// console, which is also where breaches of the content policy go, fails the test.
+type browser struct {
+	t   *testing.T
+	ctx context.Context
+	url string
+
+	mu       sync.Mutex
+	refusals []string // the routes whose error statuses are expected
+}
+
+func newBrowser(t *testing.T, url string) *browser {
+	// chromedp turns the sandbox off only for root, for whom Chromium does not start with it.
+	options := append(chromedp.DefaultExecAllocatorOptions[:],
+		chromedp.ExecPath(servicetest.Need(t, "POLLEN_TEST_CHROMIUM")), chromedp.DisableGPU, chromedp.WSURLReadTimeout(patience),
+		chromedp.Flag("disable-background-networking", true), chromedp.Flag("disable-component-update", true),
+		chromedp.Flag("disable-quic", true), chromedp.Flag("no-proxy-server", true), chromedp.Flag("hide-scrollbars", true),
+		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"))
+	allocator, release := chromedp.NewExecAllocator(context.Background(), options...)
+	ctx, closeTab := chromedp.NewContext(allocator)
+	b := &browser{t: t, ctx: ctx, url: url}
+	var listening sync.WaitGroup
+	t.Cleanup(func() {
+		closeTab()
+		release()
+		listening.Wait()
+	})
+	servicetest.Must(t, chromedp.Do(ctx)) // the browser lives as long as the context that starts it
+	messages := chromedp.Console(ctx)
+	listening.Go(func() {
+		for message, err := range messages {
+			if err != nil {
+				return
+			}
+			if (message.Type == chromedp.ConsoleError || message.IsException()) && !b.expects(message) {
+				t.Errorf("on the console: %s (%s:%d)", message, message.URL, message.Line+1)
+			}
+		}
+	})
+	b.resize(1280, 800, "light")
+	b.do(chromedp.Navigate(url))
+	return b
+}
+
+// allowRefusal lets a route answer with an error status, which Chromium always logs.
+func (b *browser) allowRefusal(route string) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.refusals = append(b.refusals, b.url+route)
+}
+
+func (b *browser) expects(message chromedp.ConsoleMessage) bool {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return message.Source == "network" && slices.ContainsFunc(b.refusals, func(route string) bool { return strings.HasPrefix(message.URL, route) })
+}
+
+func perform[T any](b *browser, action chromedp.Action[T]) T {
+	b.t.Helper()
+	ctx, cancel := context.WithTimeout(b.ctx, patience)
+	defer cancel()
+	result, err := chromedp.Run(ctx, action)
+	servicetest.Must(b.t, err)
+	return result
+}
+
+func (b *browser) do(steps ...chromedp.Action[chromedp.Void]) {
+	b.t.Helper()
+	perform(b, chromedp.Steps(steps...))
+}
+
+func send[P, R any](b *browser, command cdp.Command[P, R], params P) {
+	b.t.Helper()
+	b.do(chromedp.Func(func(ctx context.Context, _ *chromedp.Target) error {
+		_, err := chromedp.Call(ctx, command, params)
+		return err
+	}))
+}
+
+// evaluate calls the text of a JavaScript function in the page.
+func evaluate[T any](b *browser, function string, args ...any) T {
+	b.t.Helper()
+	list, err := json.Marshal(append([]any{}, args...))
+	servicetest.Must(b.t, err)
+	return perform(b, chromedp.Evaluate[T](fmt.Sprintf("(%s)(...%s)", function, list)))
+}
+
+// until calls a function until it returns true.
+func (b *browser) until(what, function string, args ...any) {
+	b.t.Helper()
+	for started := time.Now(); !evaluate[bool](b, function, args...); time.Sleep(25 * time.Millisecond) {
+		if time.Since(started) > patience/2 {
+			b.screenshot("failure")
+			b.t.Fatalf("gave up waiting for %s; the page says:\n%s", what, b.text())
+		}
+	}
+}
+
+func (b *browser) text() string { return evaluate[string](b, `() => document.body.innerText`) }
+
+// see waits for an element that shows all the texts.
+func (b *browser) see(selector string, texts ...string) {
+	b.t.Helper()
+	b.until(fmt.Sprintf("%s with %q", selector, texts),
+		`(selector, texts) => [...document.querySelectorAll(selector)].some(e => texts.every(text => e.innerText?.includes(text) ?? e.textContent.includes(text)))`,
+		selector, append([]string{}, texts...))
+}
+
+// focus waits for an element that has the text, and moves to it.
+func (b *browser) focus(selector, text string) {
+	b.t.Helper()
+	b.until(fmt.Sprintf("%s with %q to take the focus", selector, text), `(selector, text) => {
+		const found = [...document.querySelectorAll(selector)].find(e => e.textContent.includes(text) && !e.ariaDisabled);
+		found?.focus();
+		return document.activeElement === found && !document.querySelector("[aria-busy]");
+	}`, selector, text)
+}
+
+// press works a link, a button or a summary.
+func (b *browser) press(selector, text string) {
+	b.t.Helper()
+	b.focus(selector, text)
+	// As one event with its text, so that a page which handles the key also stops the character.
+	for _, kind := range []input.DispatchKeyEventType{"keyDown", "keyUp"} {
+		send(b, input.DispatchKeyEvent, input.DispatchKeyEventParams{Type: kind, Key: "Enter", Code: "Enter", Text: "\r", WindowsVirtualKeyCode: 13})
+	}
+	b.settle()
+}
+
+// settle waits for the page that the address names, if that has changed.
+func (b *browser) settle() {
+	b.t.Helper()
+	// The event that starts loading a page comes a task after the address has changed.
+	perform(b, chromedp.Evaluate[bool](`new Promise(done => setTimeout(done, 0, true))`, chromedp.EvalAwaitPromise))
+	b.until("the page to load", `() => !document.querySelector("[aria-busy]") && !!document.querySelector("h1")`)
+}
+
+// fill replaces the text of a field.
+func (b *browser) fill(name, text string) {
+	b.t.Helper()
+	b.focus(fmt.Sprintf("[name=%q]", name), "")
+	evaluate[bool](b, `() => (document.activeElement.select(), true)`)
+	send(b, input.InsertText, input.InsertTextParams{Text: text})
+}
+
+// open goes to a page by its address.
+func (b *browser) open(page string) {
+	b.t.Helper()
+	perform(b, chromedp.Evaluate[bool](fmt.Sprintf(`new Promise(done => {
+		if (location.hash === %[1]q) return done(dispatchEvent(new Event("reload-page")));
+		addEventListener("hashchange", () => done(true), {once: true});
+		location.hash = %[1]q;
+	})`, page), chromedp.EvalAwaitPromise))
+	b.settle()
+}
+
+func (b *browser) signIn(token string) {
+	b.t.Helper()
+	b.fill("token", token)
+	b.do(chromedp.KeyEvent(kb.Enter))
+	b.see(".account", "Sign out")
+}
+
+func (b *browser) resize(width, height int64, scheme string) {
+	b.t.Helper()
+	b.do(chromedp.EmulateViewport(width, height))
+	send(b, emulation.SetEmulatedMedia, emulation.SetEmulatedMediaParams{Features: []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: scheme}}})
+}
+
+// screenshot saves the page in the folder POLLEN_TEST_SCREENSHOTS, if that is set.
+func (b *browser) screenshot(name string) {
+	b.t.Helper()
+	if folder := os.Getenv("POLLEN_TEST_SCREENSHOTS"); folder != "" {
+		servicetest.Must(b.t, os.WriteFile(filepath.Join(folder, name+".png"), perform(b, chromedp.FullScreenshot(100)), 0o644))
+	}
+}
