@@ -23,7 +23,7 @@ const codeInternal flow.Code = "internal"
 var (
 	never       time.Time
 	errCanceled = errors.New("the run was canceled")
-	errFenced   = errors.New("the run has been handed to another job")
+	errFenced   = errors.New("the run has been handed to another instance")
 )
 
 // An attempt is one stretch of a run's execution, from admission until it ends, parks
@@ -51,9 +51,9 @@ type attempt struct {
 }
 
 // execute carries one attempt through to the store. It fails only if the service stops first.
-func (r *Runner) execute(jobCtx context.Context, run *store.Run) error {
+func (r *Runner) execute(serviceCtx context.Context, run *store.Run) error {
 	a := &attempt{runner: r, run: run, started: time.Now(), steps: map[store.Key][]byte{}}
-	a.ctx, a.cancel = context.WithCancelCause(jobCtx)
+	a.ctx, a.cancel = context.WithCancelCause(serviceCtx)
 	defer a.cancel(nil)
 	r.active.Store(run.Seq, a)
 	defer r.active.CompareAndDelete(run.Seq, a)
@@ -69,13 +69,13 @@ func (r *Runner) execute(jobCtx context.Context, run *store.Run) error {
 		return a.delegate(jobCtx)
 	}
 	r.Telemetry.AttemptSeconds.Observe(time.Since(a.started).Seconds())
-	if jobCtx.Err() != nil && record.Status != flow.StatusSucceeded {
-		return jobCtx.Err() // cut short by the stop, so it says nothing of the run
+	if serviceCtx.Err() != nil && record.Status != flow.StatusSucceeded {
+		return serviceCtx.Err() // cut short by the stop, so it says nothing of the run
 	}
 	a.flushing.Lock()
 	defer a.flushing.Unlock()
 	end := &ending{attempt: a, record: record, stored: r.encodeRecord(record), events: a.takeEvents(true)}
-	return duty.Retry(jobCtx, r.Telemetry.Log, "record the end of runs", func(context.Context) error { return r.endings.Do(end) })
+	return duty.Retry(serviceCtx, r.Telemetry.Log, "record the end of runs", func(context.Context) error { return r.endings.Do(end) })
 }
 
 // compute returns nil for a run that Airflow is to carry out.

@@ -1,8 +1,8 @@
 // Package runs makes runs durable: it admits them to pools, executes them, parks,
 // retries and resumes them, and announces what becomes of them.
 //
-// The runs table is the truth. A job only carries leases on runs, and a run's epoch
-// fences off a job that has been replaced.
+// The runs table is the truth. A running run names the instance that holds it, and its
+// epoch fences off a holder that has been replaced.
 package runs
 
 import (
@@ -18,6 +18,7 @@ import (
 	"github.com/pollen-flow/pollen/internal/jobs"
 	"github.com/pollen-flow/pollen/internal/notify"
 	"github.com/pollen-flow/pollen/internal/store"
+	"github.com/pollen-flow/pollen/internal/takeover"
 	"github.com/pollen-flow/pollen/internal/telemetry"
 	"github.com/pollen-flow/pollen/value"
 )
@@ -25,6 +26,7 @@ import (
 // Config is what a [Runner] works with, beside the catalog's store and bus.
 type Config struct {
 	Catalog   *catalog.Catalog
+	Instance  *takeover.Instance
 	Queue     *jobs.Queue
 	Notifier  *notify.Notifier
 	Outbound  *access.Outbound
@@ -43,6 +45,7 @@ type Runner struct {
 	progress *batch.Group[*progress]
 	endings  *batch.Group[*ending]
 	active   sync.Map // from a run's Seq to its *attempt on this instance
+	dispatch dispatch
 	capacity capacity
 	follower *Follower // nil without Airflow
 }
@@ -53,12 +56,13 @@ const (
 	timerTick = 100 * time.Millisecond
 )
 
-// New registers the runner's jobs with the queue.
+// New returns a runner that resumes abandoned runs at each of the instance's beats.
 func New(config Config) *Runner {
 	r := &Runner{Config: config, store: config.Catalog.Store}
 	r.progress = batch.NewGroup(commitSize, r.saveProgress)
 	r.endings = batch.NewGroup(commitSize, r.saveEndings)
-	jobs.Handle(r.Queue, maxJobs, r.work, r.replace)
+	r.dispatch.ctx, r.dispatch.interrupt = context.WithCancel(context.Background())
+	r.Instance.Guard(takeover.Work{Claims: store.Reader.RunClaims, Doing: r.isExecuting, Take: r.takeOver})
 	r.Notifier.GiveUp = func(ctx context.Context, failure *store.Failure) error {
 		return r.Transact(ctx, func(tx *Tx) error {
 			// The alert stays in the run's chain, or a rule on alerts whose own notice fails would loop.

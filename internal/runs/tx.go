@@ -104,16 +104,13 @@ func (tx *Tx) admit() error {
 	if err := tx.Lock(locks...); err != nil {
 		return err
 	}
-	var leases []store.Lease
+	holder := tx.runner.holder()
 	for _, pool := range pools {
-		admitted, err := tx.Admit(pool, tx.runner.Catalog.Slots(pool))
+		admitted, err := tx.Admit(pool, tx.runner.Catalog.Slots(pool), holder)
 		if err != nil {
 			return err
 		}
-		leases = append(leases, admitted...)
-	}
-	for some := range slices.Chunk(leases, runsPerJob) {
-		tx.jobs = append(tx.jobs, runsJob{some})
+		tx.AfterCommit(func() { tx.runner.launch(admitted) })
 	}
 	return nil
 }

@@ -23,6 +23,7 @@ import (
 	"github.com/pollen-flow/pollen/internal/notify"
 	"github.com/pollen-flow/pollen/internal/runs"
 	"github.com/pollen-flow/pollen/internal/store"
+	"github.com/pollen-flow/pollen/internal/takeover"
 	"github.com/pollen-flow/pollen/internal/telemetry"
 	"github.com/pollen-flow/pollen/internal/ui"
 	"github.com/pollen-flow/pollen/internal/watch"
@@ -72,6 +73,7 @@ type Service struct {
 	telemetry *telemetry.Telemetry
 	outbound  *access.Outbound
 	catalog   *catalog.Catalog
+	instance  *takeover.Instance
 	queue     *jobs.Queue
 	runner    *runs.Runner
 	watcher   *watch.Watcher
@@ -161,13 +163,17 @@ func (s *Service) wire(ctx context.Context) (err error) {
 	s.catalog = catalog.New(catalog.Config{
 		Limits: config.Limits, Store: s.store, Outbox: local, Bus: topics, Vault: access.NewVault(config.EncryptionKey), Log: config.Log,
 	})
-	s.queue = jobs.New(s.store, config.Log)
+	s.instance = takeover.New(s.store)
+	s.queue = jobs.New(s.store, s.instance, config.Log)
 	notifier, err := notify.New(config.Mail, s.queue, s.catalog, s.outbound, s.telemetry)
 	if err != nil {
 		return err
 	}
+	if err := s.queue.Open(); err != nil {
+		return err
+	}
 	s.runner = runs.New(runs.Config{
-		Catalog: s.catalog, Queue: s.queue, Notifier: notifier, Outbound: s.outbound, Telemetry: s.telemetry,
+		Catalog: s.catalog, Instance: s.instance, Queue: s.queue, Notifier: notifier, Outbound: s.outbound, Telemetry: s.telemetry,
 		Hold: config.hold, Replay: config.replay,
 	})
 	s.watcher = watch.New(s.runner)
@@ -208,6 +214,10 @@ func (s *Service) Start(ctx context.Context) error {
 		}
 		s.intake.start(func(ctx context.Context) { s.followProject(ctx, folders) })
 	}
+	// First, so that no other instance takes this one's work for abandoned.
+	if err := s.instance.Beat(ctx); err != nil {
+		return err
+	}
 	if err := s.queue.Start(ctx); err != nil {
 		return err
 	}
@@ -246,7 +256,8 @@ func (s *Service) Close() (err error) {
 	ctx, cancel := context.WithTimeout(context.Background(), s.config.Drain)
 	defer cancel()
 	s.intake.stop()
-	if s.queue != nil {
+	if s.runner != nil {
+		s.runner.Stop(ctx)
 		err = s.queue.Stop(ctx)
 	}
 	s.upkeep.stop()

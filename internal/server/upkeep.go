@@ -5,8 +5,8 @@ import (
 	"time"
 
 	"github.com/pollen-flow/pollen/internal/duty"
-	"github.com/pollen-flow/pollen/internal/jobs"
 	"github.com/pollen-flow/pollen/internal/store"
+	"github.com/pollen-flow/pollen/internal/takeover"
 )
 
 const (
@@ -21,7 +21,7 @@ func (s *Service) startUpkeep() {
 		s.upkeep.start(func(ctx context.Context) { duty.Every(ctx, s.config.Log, what, interval, nil, once) })
 	}
 	every("follow the catalog", catalogPoll, s.catalog.Refresh)
-	every("recover interrupted runs", jobs.Heartbeat, s.queue.Recover)
+	every("recover interrupted work", takeover.Heartbeat, s.instance.Beat)
 	if s.config.replay {
 		return
 	}

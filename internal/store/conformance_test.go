@@ -74,7 +74,7 @@ func TestAdmissionIsInOrderAndWithinTheSlots(t *testing.T) {
 			if err := tx.Lock(store.KeyOf("p")); err != nil {
 				return err
 			}
-			_, err := tx.Admit("p", 5)
+			_, err := tx.Admit("p", 5, "me")
 			return err
 		})
 		runs, err := s.Read(t.Context()).Runs(store.RunFilter{Owner: "admin"}, store.Page{Limit: 100})

@@ -1,7 +1,6 @@
 package store
 
 import (
-	"cmp"
 	"slices"
 	"time"
 )
@@ -64,7 +63,7 @@ type RunState struct {
 	Seq    int64
 	Pool   string
 	Status Status
-	// Epoch rises whenever the run is handed to a job. Only that job may write for it.
+	// Epoch rises whenever the run is given to a holder. Only the attempt of that epoch may write for it.
 	Epoch         int64
 	RetryCount    int
 	Interruptions int   // crashes since it last came to rest
@@ -135,31 +134,6 @@ func (tx *Tx) SaveRuns(states ...*RunState) error {
 			return []any{s.Seq, s.Status, s.Epoch, s.RetryCount, s.Interruptions, s.Sequence, s.Canceling,
 				s.Poked, s.QueuedAt, s.StartedAt, s.FinishedAt, s.WakeAt, s.Deadline, s.Record}
 		})
-}
-
-// A Lease is the right to execute a run, for as long as its epoch stands.
-type Lease struct {
-	Seq   int64 `json:"run"`
-	Epoch int64 `json:"epoch"`
-}
-
-// Admit starts a pool's oldest queued runs while it has fewer than slots running.
-// The caller holds the pool's lock.
-func (tx *Tx) Admit(pool string, slots int) ([]Lease, error) {
-	var running int
-	if _, err := tx.row(`SELECT count(*) FROM runs WHERE status = 'running' AND pool = $1`, []any{pool}, &running); err != nil || running >= slots {
-		return nil, err
-	}
-	admitted, err := rows(tx.Reader, func(l *Lease) []any { return []any{&l.Seq, &l.Epoch} }, `
-		UPDATE runs SET status = 'running', epoch = epoch + 1, started_at = COALESCE(started_at, $3)
-		WHERE seq IN (SELECT seq FROM runs WHERE status = 'queued' AND pool = $1 ORDER BY seq LIMIT $2`+tx.database.forUpdate(true)+`)
-		RETURNING seq, epoch`, pool, slots-running, tx.Now)
-	leases := make([]Lease, len(admitted))
-	for i, lease := range admitted {
-		leases[i] = *lease
-	}
-	slices.SortFunc(leases, func(a, b Lease) int { return cmp.Compare(a.Seq, b.Seq) })
-	return leases, err
 }
 
 // Run returns a run by its id, or nil.

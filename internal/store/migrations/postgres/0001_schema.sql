@@ -83,6 +83,7 @@ CREATE TABLE runs (
     rule          TEXT NOT NULL,
     created_at    BIGINT NOT NULL,
     status        TEXT NOT NULL,
+    holder        TEXT NOT NULL DEFAULT '', -- the instance that executes it while it is running
     epoch         BIGINT NOT NULL DEFAULT 0,
     retry_count   BIGINT NOT NULL DEFAULT 0,
     interruptions BIGINT NOT NULL DEFAULT 0,

@@ -83,6 +83,7 @@ CREATE TABLE runs (
     rule          TEXT NOT NULL,
     created_at    INTEGER NOT NULL,
     status        TEXT NOT NULL,
+    holder        TEXT NOT NULL DEFAULT '', -- the instance that executes it while it is running
     epoch         INTEGER NOT NULL DEFAULT 0,
     retry_count   INTEGER NOT NULL DEFAULT 0,
     interruptions INTEGER NOT NULL DEFAULT 0,

@@ -1,0 +1,109 @@
+package runs
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"github.com/pollen-flow/pollen/internal/store"
+)
+
+const (
+	// released is the holder of the runs that a stopping instance leaves for the next one that looks.
+	released = "-"
+	// A run that was executing at this many crashes in a row is taken for their cause.
+	maxInterruptions = 25
+	// stopPatience is how long a stop waits for interrupted attempts, and then for the store.
+	stopPatience = 5 * time.Second
+)
+
+// dispatch is the attempts that execute on this instance. The transaction that admits
+// a run also claims it, so no queue stands between that commit and its first node.
+type dispatch struct {
+	ctx       context.Context
+	interrupt context.CancelFunc
+
+	mu        sync.Mutex
+	stopping  bool
+	executing sync.WaitGroup
+}
+
+// holds reports whether a claim on that epoch still stands.
+func holds(state *store.RunState, epoch int64) bool {
+	return state != nil && state.Status == store.Running && state.Epoch == epoch
+}
+
+// holder is who executes the runs that are admitted here now.
+func (r *Runner) holder() string {
+	r.dispatch.mu.Lock()
+	defer r.dispatch.mu.Unlock()
+	if r.dispatch.stopping {
+		return released
+	}
+	return r.Instance.ID
+}
+
+// launch executes the runs that a commit has given to this instance.
+func (r *Runner) launch(runs []*store.Run) {
+	d := &r.dispatch
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.stopping {
+		return
+	}
+	for _, run := range runs {
+		// It fails only if it is interrupted, and Stop releases what is left.
+		d.executing.Go(func() { _ = r.execute(d.ctx, run) })
+	}
+}
+
+func (r *Runner) isExecuting(claim store.Claim) bool {
+	a, ok := r.active.Load(claim.ID)
+	return ok && a.(*attempt).run.Epoch == claim.Epoch
+}
+
+// takeOver resumes abandoned runs here. The new epoch fences off their last holder, in case it was only frozen.
+func (r *Runner) takeOver(ctx context.Context, claims []store.Claim) error {
+	holder := r.holder()
+	if holder == released {
+		return nil
+	}
+	return r.store.Write(ctx, func(tx *store.Tx) error {
+		taken, err := tx.TakeRuns(claims, holder, released)
+		if len(taken) > 0 {
+			tx.AfterCommit(func() {
+				r.Telemetry.Log.Info("resuming interrupted runs", "count", len(taken))
+				r.launch(taken)
+			})
+		}
+		return err
+	})
+}
+
+// Stop lets attempts finish while ctx lasts, and then interrupts them. Their runs resume elsewhere, or at the next start.
+func (r *Runner) Stop(ctx context.Context) {
+	d := &r.dispatch
+	d.mu.Lock()
+	d.stopping = true
+	d.mu.Unlock()
+	finished, finish := context.WithCancel(context.Background())
+	go func() {
+		d.executing.Wait()
+		finish()
+	}()
+	select {
+	case <-finished.Done():
+	case <-ctx.Done():
+	}
+	d.interrupt()
+	select {
+	case <-finished.Done():
+	case <-time.After(stopPatience):
+	}
+
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), stopPatience)
+	defer cancel()
+	if err := r.store.Write(ctx, func(tx *store.Tx) error { return tx.PassRuns(r.Instance.ID, released) }); err != nil {
+		r.Telemetry.Log.Warn("cannot release the interrupted runs; they will resume as after a crash", "error", err)
+	}
+}

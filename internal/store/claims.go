@@ -1,0 +1,83 @@
+package store
+
+import (
+	"cmp"
+	"slices"
+)
+
+// A Claim is a run or a job that an instance has taken.
+type Claim struct {
+	ID, Epoch int64
+	Holder    string
+}
+
+func (r Reader) claims(query string) ([]Claim, error) {
+	found, err := rows(r, func(c *Claim) []any { return []any{&c.ID, &c.Epoch, &c.Holder} }, query)
+	claims := make([]Claim, len(found))
+	for i, claim := range found {
+		claims[i] = *claim
+	}
+	return claims, err
+}
+
+// JobClaims lists the running jobs. It reads River's table, so River's version is pinned.
+func (r Reader) JobClaims() ([]Claim, error) {
+	return r.claims(`SELECT id, attempt, ` + r.database.lastOf("attempted_by") + ` FROM river_job WHERE state = 'running'`)
+}
+
+// DropJob deletes a running job, which River itself will not do, and reports whether it was one.
+func (tx *Tx) DropJob(id int64) (bool, error) {
+	dropped, err := tx.exec(`DELETE FROM river_job WHERE id = $1 AND state = 'running'`, id)
+	return dropped > 0, err
+}
+
+// RunClaims lists the running runs that have a holder, oldest first.
+func (r Reader) RunClaims() ([]Claim, error) {
+	claims, err := r.claims(`SELECT seq, epoch, holder FROM runs WHERE status = 'running' AND holder <> ''`)
+	slices.SortFunc(claims, func(a, b Claim) int { return cmp.Compare(a.ID, b.ID) })
+	return claims, err
+}
+
+// Admit gives holder a pool's oldest queued runs, while the pool has fewer than slots
+// running. The caller holds the pool's lock.
+func (tx *Tx) Admit(pool string, slots int, holder string) ([]*Run, error) {
+	var running int
+	if _, err := tx.row(`SELECT count(*) FROM runs WHERE status = 'running' AND pool = $1`, []any{pool}, &running); err != nil || running >= slots {
+		return nil, err
+	}
+	admitted, err := rows(tx.Reader, (*Run).fields, `
+		UPDATE runs SET status = 'running', holder = $4, epoch = epoch + 1, started_at = COALESCE(started_at, $3)
+		WHERE seq IN (SELECT seq FROM runs WHERE status = 'queued' AND pool = $1 ORDER BY seq LIMIT $2`+tx.database.forUpdate(true)+`)
+		RETURNING `+runColumns+`, event`, pool, slots-running, tx.Now, holder)
+	slices.SortFunc(admitted, func(a, b *Run) int { return cmp.Compare(a.Seq, b.Seq) })
+	return admitted, err
+}
+
+// TakeRuns gives holder those of the claims that still stand. It counts an interruption for each that blameless did not hold.
+func (tx *Tx) TakeRuns(claims []Claim, holder, blameless string) ([]*Run, error) {
+	var runs []*Run
+	hits, err := each(tx, claims, `UPDATE runs SET holder = $3, epoch = epoch + 1, interruptions = interruptions + CASE WHEN holder = $4 THEN 0 ELSE 1 END
+		WHERE seq = $1 AND epoch = $2 AND status = 'running' RETURNING `+runColumns+`, event`, func(c Claim) call {
+		runs = append(runs, new(Run))
+		return call{[]any{c.ID, c.Epoch, holder, blameless}, runs[len(runs)-1].fields()}
+	})
+	var taken []*Run
+	for i, hit := range hits {
+		if hit {
+			taken = append(taken, runs[i])
+		}
+	}
+	return taken, err
+}
+
+// PassRuns gives all of one holder's runs to another.
+func (tx *Tx) PassRuns(from, to string) error {
+	_, err := tx.exec(`UPDATE runs SET holder = $2, epoch = epoch + 1 WHERE status = 'running' AND holder = $1`, from, to)
+	return err
+}
+
+// DisownRun leaves a locked run running with no holder, so that no instance resumes it.
+func (tx *Tx) DisownRun(seq int64) error {
+	_, err := tx.exec(`UPDATE runs SET holder = '' WHERE seq = $1`, seq)
+	return err
+}

@@ -1,0 +1,103 @@
+// Package takeover finds the work that nobody is doing: that of instances which have
+// died or stopped, and that which this one was given without hearing of it.
+package takeover
+
+import (
+	"context"
+	"crypto/rand"
+	"slices"
+	"time"
+
+	"github.com/pollen-flow/pollen/internal/store"
+)
+
+const (
+	// Heartbeat is how often [Instance.Beat] should be called.
+	Heartbeat = time.Second
+	// An instance that has been silent this long is taken for dead.
+	patience = 8 * time.Second
+)
+
+// Work is one kind of thing that instances hold.
+type Work struct {
+	Claims func(store.Reader) ([]store.Claim, error)
+	// Doing reports whether this instance is at work on a claim.
+	Doing func(store.Claim) bool
+	// Take is given the claims that are abandoned. Other instances may be given them too.
+	Take func(context.Context, []store.Claim) error
+
+	idleSince map[store.Claim]time.Time // the claims of this instance that it is not doing
+}
+
+// An Instance is this process among those that share the store.
+type Instance struct {
+	// ID is new at each start.
+	ID string
+
+	store *store.Store
+	work  []*Work
+
+	// Owned by Beat.
+	beating  time.Time // since when its heartbeat has been unbroken
+	lastBeat time.Time
+}
+
+// New returns an instance that must beat once before it claims anything.
+func New(s *store.Store) *Instance { return &Instance{ID: rand.Text(), store: s} }
+
+// Guard adds a kind of work. Call it before the first beat.
+func (in *Instance) Guard(work Work) { in.work = append(in.work, &work) }
+
+// Beat says that this instance is alive, and takes over what is abandoned.
+func (in *Instance) Beat(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	// Claims are read first, so that an instance which is just starting is not missed among the living.
+	claims := make([][]store.Claim, len(in.work))
+	for i, work := range in.work {
+		var err error
+		if claims[i], err = work.Claims(in.store.Read(ctx)); err != nil {
+			return err
+		}
+	}
+	live, err := in.store.Heartbeat(ctx, in.ID, patience)
+	if err != nil {
+		return err
+	}
+	now := time.Now()
+	if !in.lastBeat.IsZero() && now.Sub(in.lastBeat) > patience/2 {
+		// The database was away, so the others could not beat either. Give them time.
+		in.beating = now
+	}
+	in.lastBeat = now
+
+	for i, work := range in.work {
+		if abandoned := in.abandoned(work, claims[i], live, now); len(abandoned) > 0 {
+			if err := work.Take(ctx, abandoned); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (in *Instance) abandoned(work *Work, claims []store.Claim, live []string, now time.Time) (abandoned []store.Claim) {
+	idleSince := map[store.Claim]time.Time{}
+	for _, claim := range claims {
+		var gone bool
+		if claim.Holder != in.ID {
+			gone = !slices.Contains(live, claim.Holder) && now.Sub(in.beating) > patience/2
+		} else if !work.Doing(claim) {
+			// The answer to the commit that gave it, or to the one that should have ended it, was lost.
+			if idleSince[claim] = work.idleSince[claim]; idleSince[claim].IsZero() {
+				idleSince[claim] = now
+			}
+			gone = now.Sub(idleSince[claim]) > patience
+		}
+		if gone {
+			abandoned = append(abandoned, claim)
+		}
+	}
+	work.idleSince = idleSince
+	return abandoned
+}
