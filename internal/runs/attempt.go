@@ -66,7 +66,7 @@ func (r *Runner) execute(serviceCtx context.Context, run *store.Run) error {
 
 	record := a.compute()
 	if record == nil {
-		return a.delegate(jobCtx)
+		return a.delegate(serviceCtx)
 	}
 	r.Telemetry.AttemptSeconds.Observe(time.Since(a.started).Seconds())
 	if serviceCtx.Err() != nil && record.Status != flow.StatusSucceeded {

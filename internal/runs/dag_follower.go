@@ -1,6 +1,7 @@
 package runs
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -28,7 +29,7 @@ const (
 )
 
 // A Follower carries out the runs of Airflow workflows. Such a run stays running, and
-// so keeps its slot, but has no job: it is a row that any instance checks when it is due.
+// so keeps its slot, but has no holder: it is a row that any instance checks when it is due.
 type Follower struct {
 	*Runner
 	client *airflow.Client
@@ -94,13 +95,13 @@ func (a *attempt) delegate(ctx context.Context) error {
 			if !holds(state, a.run.Epoch) {
 				return err
 			}
-			// The job is done with the run, even if it is recovered later.
+			// This attempt is done with the run, and no instance is to resume it.
 			state.Epoch++
 			if timeout := a.workflow.DAG.Timeout(); timeout > 0 {
 				state.Deadline = tx.Now.Add(timeout)
 			}
 			tx.AfterCommit(r.follower.due.Ring)
-			if err := tx.SaveRuns(state); err != nil {
+			if err := cmp.Or(tx.SaveRuns(state), tx.DisownRun(state.Seq)); err != nil {
 				return err
 			}
 			return tx.FollowDAGRun(state.Seq, a.workflow.DAG.ID, id)
