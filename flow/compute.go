@@ -158,7 +158,7 @@ func (c *cell) perform(ctx context.Context) (failure *Error) {
 	if failure = c.checkParams(); failure != nil {
 		return failure
 	}
-	if c.result, failure = n.work.perform(ctx, c); failure != nil || c.scope.run.journal == nil {
+	if c.result, failure = c.work(ctx); failure != nil || c.scope.run.journal == nil {
 		return failure
 	}
 	if n.hasEffect() {

@@ -70,7 +70,7 @@ func (c *cell) retrying(ctx context.Context, attempt func() (value.Value, *Error
 			return result, failure
 		}
 		c.retried(failure)
-		if !sleep(ctx, policy.pause(retries)) {
+		if c.mock() == nil && !sleep(ctx, policy.pause(retries)) {
 			return nil, failure
 		}
 	}

@@ -30,6 +30,8 @@ type Options struct {
 	// RunID names a durable run. Each web call's Idempotency-Key derives from it;
 	// without it, or without a Journal, calls have none.
 	RunID string
+	// Mocks stand in for nodes, by name.
+	Mocks map[string]Mock
 }
 
 // Run computes the target and returns its result. params may be nil. An error is
@@ -90,7 +92,7 @@ func (r *run) execute(ctx context.Context) (value.Value, *Error) {
 	}
 	if r.opts.Journal != nil {
 		r.journal = newJournal(ctx, r.opts.Journal)
-	} else if plan.wait != nil {
+	} else if plan.wait != nil && !r.mocksEveryWait() {
 		return nil, &Error{Code: CodeParams, Node: plan.wait.name, Message: "a wait node needs a durable run: start the flow as a run of the service"}
 	}
 

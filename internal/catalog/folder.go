@@ -67,7 +67,19 @@ func (p *Project) draft(kind, name string, source []byte) Draft {
 	return Draft{Kind: kind, Source: source, Origin: name, Label: filepath.Join(p.Folder, name)}
 }
 
+// IsTestFile reports whether a file holds cases for `pollen test`, as bake.test.yaml does.
+func IsTestFile(name string) bool {
+	return isDocument(name) && strings.EqualFold(path.Ext(strings.TrimSuffix(name, path.Ext(name))), ".test")
+}
+
+// TestData names the folders whose files are data for tests, and never definitions.
+const TestData = "testdata"
+
 func isDefinitionFile(name string) bool {
+	return isDocument(name) && !IsTestFile(name) && !strings.Contains("/"+strings.ToLower(name), "/"+TestData+"/")
+}
+
+func isDocument(name string) bool {
 	return slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(path.Ext(name))) && !strings.HasPrefix(path.Base(name), ".")
 }
 

@@ -5,10 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"strings"
 
 	"github.com/spf13/cobra"
 
+	"github.com/pollen-flow/pollen/internal/cases"
 	"github.com/pollen-flow/pollen/internal/catalog"
 	"github.com/pollen-flow/pollen/internal/limits"
 )
@@ -28,6 +30,13 @@ is 2 if anything is broken. Warnings do not change it.`,
 		RunE: func(cmd *cobra.Command, paths []string) error {
 			var broken []error
 			for _, path := range paths {
+				if catalog.IsTestFile(filepath.ToSlash(path)) { // as a shell's *.yaml includes them
+					list, err := cases.Load(path, cases.Config{Limits: l})
+					if broken = append(broken, err); err == nil {
+						fmt.Fprintf(cmd.OutOrStdout(), "%s: ok, %s\n", path, plural(len(list), "case"))
+					}
+					continue
+				}
 				report, err := check(cmd, catalog.New(catalog.Config{Limits: l}), path)
 				for _, warning := range report.Warnings {
 					warning.Message = "warning: " + warning.Message

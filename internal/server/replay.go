@@ -26,11 +26,23 @@ type Replay struct {
 	service *Service
 	Topic   string
 	pending []bus.Record
+	visited int64 // the last decision that Decisions gave
 }
 
 // OpenReplay loads config's project. An empty topic is the project's only one. With
 // dryRun, runs are queued but never started.
-func OpenReplay(ctx context.Context, config Config, topic string, dryRun bool) (_ *Replay, err error) {
+func OpenReplay(ctx context.Context, config Config, topic string, dryRun bool) (*Replay, error) {
+	r, err := openThrowaway(ctx, config, dryRun)
+	if err != nil {
+		return nil, err
+	}
+	if r.Topic, err = r.pickTopic(topic); err != nil {
+		return nil, errors.Join(err, r.Close())
+	}
+	return r, nil
+}
+
+func openThrowaway(ctx context.Context, config Config, dryRun bool) (_ *Replay, err error) {
 	if config.Data, err = os.MkdirTemp("", "pollen-replay-"); err != nil {
 		return nil, err
 	}
@@ -39,10 +51,7 @@ func OpenReplay(ctx context.Context, config Config, topic string, dryRun bool) (
 	if r.service, err = Open(ctx, config); err != nil {
 		return nil, errors.Join(err, os.RemoveAll(config.Data))
 	}
-	if _, err = r.service.loadProject(ctx, true); err == nil {
-		r.Topic, err = r.pickTopic(topic)
-	}
-	if err != nil {
+	if _, err = r.service.loadProject(ctx, true); err != nil {
 		return nil, errors.Join(err, r.Close())
 	}
 	return r, nil
@@ -140,17 +149,17 @@ func (r *Replay) idle(tx *store.Tx) (bool, error) {
 	return len(due) == 0, err
 }
 
-// Decisions calls visit with each decision in order, and the run that it started, if any.
+// Decisions calls visit with each new decision in order, and the run that it started, if any.
 func (r *Replay) Decisions(ctx context.Context, visit func(*store.AuditRecord, *store.Run) error) error {
 	read := r.service.store.Read(ctx)
-	for after := int64(0); ; {
-		records, err := read.MatchesAfter(after, 1000)
+	for {
+		records, err := read.MatchesAfter(r.visited, 1000)
 		if len(records) == 0 {
 			return err
 		}
 		for _, record := range records {
 			var run *store.Run
-			if after = record.Seq; record.RunID != "" {
+			if r.visited = record.Seq; record.RunID != "" {
 				if run, err = read.Run(record.Owner, record.RunID); err != nil {
 					return err
 				}

@@ -148,6 +148,10 @@ func (w *Watcher) examineRecord(ctx context.Context, record *bus.Record, listene
 	if e == nil {
 		return "filtered", err
 	}
+	return w.examineEvent(ctx, e, record, listeners, found)
+}
+
+func (w *Watcher) examineEvent(ctx context.Context, e *event, record *bus.Record, listeners catalog.Listeners, found *findings) (result string, err error) {
 	rules, err := listeners.Rules.Match(nil, e.JSON, e.Time)
 	overworked, ok := errors.AsType[*pql.LimitError[*catalog.Rule]](err)
 	if err != nil && !ok {

@@ -1,0 +1,65 @@
+package flow
+
+import (
+	"context"
+	"slices"
+
+	"github.com/pollen-flow/pollen/internal/web"
+	"github.com/pollen-flow/pollen/script"
+	"github.com/pollen-flow/pollen/value"
+)
+
+// A Mock answers one attempt of a node in place of its work, for tests. The node's
+// guard, retry and on_error still apply, but it does not pause between attempts.
+// Of an error, only Code, Status and Message are read. It may be called concurrently.
+type Mock func(Call) (value.Value, *Error)
+
+// A Call is what a mocked node was about to do.
+type Call struct {
+	Scope script.Scope // valid until the mock returns
+	// Request is a web node's {verb, url, headers, body}, with its secrets masked.
+	Request *value.Object
+	Wait    *Wait // of a wait node
+}
+
+func (c *cell) mock() Mock { return c.scope.run.opts.Mocks[c.node.name] }
+
+// work does the node's work, or asks its mock.
+func (c *cell) work(ctx context.Context) (value.Value, *Error) {
+	mock := c.mock()
+	if mock == nil {
+		return c.node.work.perform(ctx, c)
+	}
+	call := Call{Scope: c}
+	switch w := c.node.work.(type) {
+	case *webWork:
+		request, failure := w.build(ctx, c)
+		if failure != nil {
+			return nil, failure
+		}
+		call.Request = request.Describe()
+	case *waitWork:
+		wait, failure := w.describe(ctx, c)
+		if failure != nil {
+			return nil, failure
+		}
+		call.Wait = &wait
+	}
+	return c.retrying(ctx, func() (value.Value, *Error) {
+		switch result, failure := mock(call); {
+		case failure == nil:
+			return result, nil
+		case failure.Code == CodeHTTP:
+			return nil, callFailure(&web.Failure{Message: failure.Message, Status: failure.Status, Network: failure.Status == 0})
+		case failure.Code == CodeScript:
+			return nil, &Error{Code: CodeScript, Message: failure.Message}
+		default:
+			return nil, permanentf(failure.Code, "%s", failure.Message)
+		}
+	})
+}
+
+// mocksEveryWait reports whether the run can do without a journal.
+func (r *run) mocksEveryWait() bool {
+	return !slices.ContainsFunc(r.flow.nodes, func(n *node) bool { return n.kind == KindWait && r.opts.Mocks[n.name] == nil })
+}

@@ -1,0 +1,33 @@
+package watch
+
+import (
+	"context"
+
+	"github.com/pollen-flow/pollen/internal/bus"
+	"github.com/pollen-flow/pollen/internal/catalog"
+	"github.com/pollen-flow/pollen/value"
+)
+
+// A Sighting is what became of a record before any rule.
+type Sighting struct {
+	MessageID   string
+	Event       *value.Object // as rules saw it; nil if it was filtered or undecodable
+	Undecodable error
+}
+
+// DecideNow decides a record that is on no topic, as if it had just been consumed from this one.
+func (w *Watcher) DecideNow(ctx context.Context, topic *catalog.Topic, record bus.Record) (Sighting, error) {
+	e, err := w.decode(ctx, topic, &record)
+	if e != nil {
+		err = w.open(e, topic, &record)
+	}
+	if e == nil || err != nil {
+		return Sighting{Undecodable: err}, ctx.Err()
+	}
+	// The transform must not run again: it may give another event next time.
+	found := &findings{topic: topic}
+	if _, err := w.examineEvent(ctx, e, &record, w.catalog.Listeners(e.Topic), found); err != nil {
+		return Sighting{Undecodable: err}, ctx.Err()
+	}
+	return Sighting{MessageID: e.MessageID, Event: e.object}, w.decide(ctx, func(d *decisions) error { return d.record(found) })
+}
