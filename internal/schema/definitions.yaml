@@ -15,8 +15,8 @@ engine: {words: [js, zmb, python, jq, javascript, starlark]}
 
 workflow:
   title: Pollen workflow
-  description: A graph of scripts, web calls and mappings, and how the service runs it.
-  required: [nodes]
+  description: A graph of scripts, web calls and mappings, or an Airflow DAG, and how the service runs it.
+  oneOf: [required: [nodes], required: [airflow]]
   keys:
     name: &name {is: text, description: "By default the file's name, without its extension."}
     description: &description {is: text, description: For people.}
@@ -29,12 +29,17 @@ workflow:
     constants: {type: object, description: Values that every node sees. A caller cannot change them.}
     target: {is: text, description: The node to compute. By default the only one that no other needs.}
     nodes: {type: object, minProperties: 1, additionalProperties: {is: node}, description: "The steps, by name."}
+    airflow: {anyOf: [{is: text}, {is: airflow}], description: "In place of nodes: the Airflow DAG to trigger. The parameters become its conf."}
     pool: {is: text, description: A shared pool that bounds how many runs are running. By default 16 slots of its own.}
     schedule: {anyOf: [{type: string}, {is: schedule}], description: "When to start by itself: cron text, or {cron, timezone}."}
     notify: {is: notify, description: Who is told when a run ends.}
     events: {words: [all, runs], description: "What goes to pollen.lifecycle: runs and nodes (all), or only runs."}
     max_retry_count: &max_retry_count {is: count, description: How often a run is tried again after a recoverable failure; 8 by default.}
     retry_interval: &retry_interval {is: duration, description: The pause before the first new attempt; 2s by default. It doubles each time.}
+airflow:
+  required: [dag]
+  keys:
+    dag: {is: text, description: The DAG's id.}
 type:
   words: [int, float, number, string, bool, list, map, any, integer, long, double, decimal, num, str, text, boolean, array, object, dict]
 param:

@@ -85,6 +85,7 @@ func inRuleCase(keys string) string { return "{file: rules/r.yaml, cases: [{name
 // places has, for each definition with keys, a file in which % stands for one of them.
 var places = map[string][2]string{
 	"workflow":        {"workflow", inFlow("%")},
+	"airflow":         {"workflow", "airflow: {%}"},
 	"param":           {"workflow", inFlow("params: {p: {%}}")},
 	"schedule":        {"workflow", inFlow("schedule: {%}")},
 	"notify":          {"workflow", inFlow("notify: {%}")},
@@ -131,6 +132,10 @@ func TestKeysAreTheLoaders(t *testing.T) {
 			continue
 		}
 		accepted := strings.Split(listed.FindStringSubmatch(err.Error())[1], ", ")
+		if name == "workflow" { // a DAG's handle has a list of its own
+			more := listed.FindStringSubmatch(load(kind, "{airflow: d, qqqqqqqq: 1}").Error())[1]
+			accepted = append(accepted, strings.Split(more, ", ")...)
+		}
 		if name == "rule" || name == "topic" || name == "pool" {
 			accepted = append(accepted, catalog.Reported...)
 		}
@@ -140,7 +145,7 @@ func TestKeysAreTheLoaders(t *testing.T) {
 				t.Errorf("%s.%s has no description", name, m.Key.Text)
 			}
 		}
-		slices.Sort(accepted)
+		accepted = slices.Compact(slices.Sorted(slices.Values(accepted)))
 		if slices.Sort(described); !slices.Equal(accepted, described) {
 			t.Errorf("%s: edit definitions.yaml\nthe loader takes %v\nthe schema has   %v", name, accepted, described)
 		}
@@ -196,6 +201,7 @@ func TestSchemasAndLoadersAgree(t *testing.T) {
 				inFlow("timeout: 1d 2H, params: {a: , b: {default: null}}, description: , notify: {to: a@b.example}"),
 				inFlow("schedule: '* * * * *'"),
 				inFlow("timeout: '250', schedule: {cron: '@daily', timezone: Europe/Oslo}, max_retry_count: 0"),
+				"{airflow: {dag: d}, params: {day: string}, pool: p}", "airflow: d",
 				inNode("body: [], depends: , retry: {statuses: 409}"),
 				inNode("http: {url: a.invalid, format: '#{1}'}"),
 			},
@@ -206,7 +212,7 @@ func TestSchemasAndLoadersAgree(t *testing.T) {
 		},
 		false: {
 			"workflow": {
-				"nodes: {}", "nodes: []", inFlow("timeout: soon"), inFlow("params: [a]"), inFlow("max_retry_count: -1"), inFlow("schedule: {timezone: UTC}"),
+				"nodes: {}", "airflow: {}", inFlow("airflow: d"), "name: n", "nodes: []", inFlow("timeout: soon"), inFlow("params: [a]"), inFlow("max_retry_count: -1"), inFlow("schedule: {timezone: UTC}"),
 				inFlow("notify: {webhook: example.org}"), inNode("depends: []"), inNode("body: 1, any: [a]"), inNode("http: {verb: get}"), inNode("http: "),
 				inNode("http: {url: a.invalid, format: xml}"), inNode("wait: {topic: t, key: k}"), inNode("body: 1, retry: 3"), inNode("body: 1, depends: {a: b}"),
 			},

@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/sr"
 	"github.com/twmb/franz-go/pkg/sr/srfake"
 
@@ -88,9 +89,14 @@ func TestRecordsWaitForTheRegistry(t *testing.T) {
 	servicetest.Eventually(t, "more attempts", func() bool { return registry.refused.Load() > before+2 })
 	wantFields(t, s.Get("/v1/topics/in"), "lag", "4")
 	s.Await("/v1/failures", 0)
+	// Nor are they shown as undecodable.
+	s.Expect(http.StatusServiceUnavailable, "GET", "/v1/rules/all/explain?message_id=1", "", "schema registry is unavailable")
+	s.Expect(http.StatusServiceUnavailable, "POST", "/v1/backtests", `{"rule": "all"}`, "schema registry is unavailable")
+	s.Expect(http.StatusServiceUnavailable, "GET", "/v1/topics/in/events", "", "schema registry is unavailable")
 
 	registry.down.Store(false)
 	wantColumn(t, s.Await("/v1/audit?rule=all&outcome=triggered", 2), "message_id", "1", "4")
+	s.Expect(http.StatusOK, "GET", "/v1/rules/all/explain?message_id=4", "", "triggered")
 	failures := s.Await("/v1/failures", 2)
 	wantFields(t, s.Get("/v1/failures/"+failures[1].Text("id")), "code", "decode", "data_base64", base64.StdEncoding.EncodeToString([]byte(avroRecord(1, 3)+"\xff")))
 
@@ -125,4 +131,34 @@ func TestAFormatNeedsARegistry(t *testing.T) {
 	s = servicetest.Start(t, with)
 	s.Await("/v1/audit?rule=all&outcome=triggered", 1)
 	s.Await("/v1/failures", 0)
+}
+
+func TestFramedRecordsOnKafka(t *testing.T) {
+	servicetest.OnEachKafka(t, func(t *testing.T, k *servicetest.Kafka) {
+		config := servicetest.Config(t)
+		config.Kafka = k.Config
+		registry := startRegistry(t, &config)
+		registry.down.Store(true)
+		avro, protobuf := k.CreateTopic("avro", 1), k.CreateTopic("protobuf", 1)
+		k.Produce(avro, 1, avroRecord(1, 1), `{"n": 2}`, avroRecord(9, 3), protoRecord(4))
+		k.ProduceRecords(&kgo.Record{Topic: avro}, &kgo.Record{Topic: avro, Value: []byte(avroRecord(1, 5)), Headers: []kgo.RecordHeader{
+			{Key: "ce_specversion", Value: []byte("1.0")}, {Key: "ce_id", Value: []byte("e1")}, {Key: "ce_source", Value: []byte("shop")},
+			{Key: "ce_type", Value: []byte("counted")}, {Key: "content-type", Value: []byte("application/avro")},
+		}})
+		k.Produce(protobuf, 1, protoRecord(-7615917337495251231))
+
+		s := servicetest.Start(t, config)
+		s.Post("/v1/workflows", echoWorkflow)
+		for format, topic := range map[string]string{"avro": avro, "protobuf": protobuf} {
+			s.Post("/v1/topics", "{name: "+topic+", start: earliest, transform: 'event.data ?? event', format: "+format+"}")
+			s.Post("/v1/rules", "{name: "+format+", topic: "+topic+", match: true, run: echo}")
+		}
+		servicetest.Eventually(t, "some attempts", func() bool { return registry.refused.Load() > 4 })
+		s.Await("/v1/failures", 0)
+
+		registry.down.Store(false)
+		wantColumn(t, s.Await("/v1/runs?rule=avro&status=succeeded", 2), "result", "1", "5")
+		wantColumn(t, s.Await("/v1/runs?rule=protobuf&status=succeeded", 1), "result", "-7615917337495251231")
+		wantColumn(t, s.Await("/v1/failures", 3), "code", "decode", "decode", "decode")
+	})
 }

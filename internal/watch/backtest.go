@@ -166,6 +166,9 @@ func (b *backtester) decideBatch(ctx context.Context, topic *catalog.Topic, list
 		if ctx.Err() != nil {
 			return ctx.Err()
 		}
+		if mustWait(err) {
+			return err
+		}
 		if b.result.Events, b.clock = b.result.Events+1, record.Time; err != nil {
 			b.result.Undecodable++
 		} else if result == filtered {

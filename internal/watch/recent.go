@@ -29,14 +29,19 @@ func (w *Watcher) Recent(ctx context.Context, client, name string, limit int) ([
 	records, err := w.latest(ctx, topic, limit, func(record *bus.Record) bool {
 		return record.Value != nil && (&event{Topic: name, Owner: record.Header(bus.HeaderOwner)}).visibleTo(client)
 	})
+	if err != nil {
+		return nil, err
+	}
 	events := make([]RecentEvent, len(records))
 	for i := range records {
-		events[i] = w.show(ctx, topic, &records[i])
+		if events[i], err = w.show(ctx, topic, &records[i]); err != nil {
+			break
+		}
 	}
 	return events, err
 }
 
-func (w *Watcher) show(ctx context.Context, topic *catalog.Topic, record *bus.Record) RecentEvent {
+func (w *Watcher) show(ctx context.Context, topic *catalog.Topic, record *bus.Record) (RecentEvent, error) {
 	shown := RecentEvent{MessageID: recordID(topic.Name.Name, record), Time: record.Time, Dropped: "undecodable"}
 	e, err := w.decode(ctx, topic, record)
 	filtered := e == nil && err == nil
@@ -45,13 +50,16 @@ func (w *Watcher) show(ctx context.Context, topic *catalog.Topic, record *bus.Re
 		plain.Filter, plain.Transform = nil, nil
 		e, err = w.decode(ctx, &plain, record)
 	}
+	if mustWait(err) {
+		return shown, err
+	}
 	if err != nil || w.open(e, topic, record) != nil {
-		return shown
+		return shown, nil
 	}
 	if shown.MessageID, shown.Dropped = e.MessageID, "filtered"; !filtered {
 		shown.Event, shown.Dropped = e.object, ""
 	}
-	return shown
+	return shown, nil
 }
 
 // scanBudget is about how many records one look for the latest may read.

@@ -104,7 +104,11 @@ func (s *search) through(ctx context.Context, current *catalog.Topic) error {
 				if topic == nil {
 					topic = current
 				}
-				s.consider(s.deliveryOf(ctx, topic, record))
+				d := s.deliveryOf(ctx, topic, record)
+				if d != nil && mustWait(d.err) {
+					return d.err
+				}
+				s.consider(d)
 			}
 		}
 		if s.count > 0 || ctx.Err() != nil {
@@ -136,6 +140,9 @@ func (s *search) deliveryOf(ctx context.Context, topic *catalog.Topic, record *b
 	bare.Filter, bare.Transform = nil, nil
 	if d.raw, d.err = s.decode(ctx, &bare, record); d.err == nil {
 		d.err = s.open(d.raw, topic, record)
+	}
+	if mustWait(d.err) {
+		return d // it may be the one
 	}
 	if d.err != nil {
 		d.raw = nil
