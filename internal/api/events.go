@@ -48,7 +48,11 @@ func (s *server) postEvents(r *request) error {
 		return refusal.Forbidden("%s may not write to a topic %q; the admin registers topics and lists their writers", r.who.Owner, name)
 	}
 
-	events, err := s.readEvents(r)
+	read := s.readEvents
+	if topic.Format != catalog.FormatJSON {
+		read = func(r *request) ([][]byte, error) { return s.framedEvent(r, topic) }
+	}
+	events, err := read(r)
 	if err != nil {
 		return err
 	}
