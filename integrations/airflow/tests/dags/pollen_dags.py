@@ -5,7 +5,7 @@ from datetime import timedelta
 from airflow.providers.standard.operators.empty import EmptyOperator
 from airflow.sdk import DAG, Param, task
 
-for name in ("lost_answer", "upstream", "downstream", "paused", "unattended"):
+for name in ("lost_answer", "upstream", "downstream", "paused"):
     # The scheduler completes an EmptyOperator itself, which spares a worker.
     with DAG(name, is_paused_upon_creation=False, params={"count": Param(0, type="integer")}) as dag:
         EmptyOperator(task_id="only")
