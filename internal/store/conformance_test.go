@@ -160,3 +160,25 @@ func TestPruningSparesLiveRunsAndUndecidedEvents(t *testing.T) {
 		}
 	})
 }
+
+// A run's end holds its pool and then appends to pollen.lifecycle, while a decision on
+// that topic claims its records and then wants the pool.
+func TestDecidingATopicDoesNotHoldUpAppendsToIt(t *testing.T) {
+	t.Parallel()
+	s, err := store.OpenPostgres(t.Context(), servicetest.Postgres(t))
+	must(t, err)
+	defer s.Close()
+	appendOne := func(tx *store.Tx) error {
+		_, err := tx.ReserveOffsets("in", 1)
+		return err
+	}
+	must(t, s.Write(t.Context(), appendOne))
+	must(t, s.Write(t.Context(), func(tx *store.Tx) error {
+		_, err := tx.Consume("in", 0, 1)
+		// Were this to wait for the claim, PostgreSQL would end the idle transaction around it.
+		return errors.Join(err, s.Write(t.Context(), appendOne))
+	}))
+	if head, err := s.Read(t.Context()).Head("in"); err != nil || head.Head != 2 || head.Consumed != 1 {
+		t.Fatalf("got %+v, %v", head, err)
+	}
+}

@@ -19,7 +19,7 @@ type Head struct {
 // locked until commit, so offsets become visible in order; a sequence's would not.
 func (tx *Tx) ReserveOffsets(topic string, count int) (int64, error) {
 	var head int64
-	_, err := tx.row(`INSERT INTO log_heads VALUES ($1, $2, 0)
+	_, err := tx.row(`INSERT INTO log_heads VALUES ($1, $2)
 		ON CONFLICT (topic) DO UPDATE SET head = log_heads.head + excluded.head RETURNING head`, []any{topic, count}, &head)
 	return head - int64(count), err
 }
@@ -41,7 +41,7 @@ func (tx *Tx) AddSegments(topic string, segments []Segment) error {
 func (r Reader) Segments(topic string, offset int64, unconsumed bool, maxRecords, maxBytes int) ([]*Segment, error) {
 	after := `$2`
 	if unconsumed {
-		after = `(SELECT CASE WHEN consumed > $2 THEN consumed ELSE $2 END FROM log_heads WHERE topic = $1)`
+		after = `(SELECT CASE WHEN consumed > $2 THEN consumed ELSE $2 END FROM log_positions WHERE topic = $1)`
 	}
 	// Sizes first, so that no more is fetched than will be used.
 	sizes, err := rows(r, func(s *[3]int64) []any { return []any{&s[0], &s[1], &s[2]} },
@@ -71,14 +71,16 @@ func (r Reader) OffsetBefore(topic string, t time.Time) (offset int64, err error
 // Consume marks the records up to end as decided. It reports false if another
 // instance has already decided some from first on.
 func (tx *Tx) Consume(topic string, first, end int64) (bool, error) {
-	changed, err := tx.exec(`UPDATE log_heads SET consumed = $3 WHERE topic = $1 AND consumed <= $2`, topic, first, end)
+	changed, err := tx.exec(`INSERT INTO log_cursors VALUES ($1, $3)
+		ON CONFLICT (topic) DO UPDATE SET consumed = $3 WHERE log_cursors.consumed <= $2`, topic, first, end)
 	return changed > 0, err
 }
 
 // Rewind makes a topic's consumption start again at its oldest record, or at its head.
 func (tx *Tx) Rewind(topic string, oldest bool) error {
-	_, err := tx.exec(`UPDATE log_heads
-		SET consumed = COALESCE((SELECT min(first_offset) FROM log_segments WHERE topic = $1 AND $2), head) WHERE topic = $1`, topic, oldest)
+	_, err := tx.exec(`INSERT INTO log_cursors
+		SELECT topic, COALESCE((SELECT min(first_offset) FROM log_segments WHERE topic = $1 AND $2), head) FROM log_heads WHERE topic = $1
+		ON CONFLICT (topic) DO UPDATE SET consumed = excluded.consumed`, topic, oldest)
 	return err
 }
 
@@ -86,17 +88,17 @@ func (h *Head) fields() []any { return []any{&h.Topic, &h.Head, &h.Consumed} }
 
 // Heads lists every topic that has been written to.
 func (r Reader) Heads() ([]*Head, error) {
-	return rows(r, (*Head).fields, `SELECT topic, head, consumed FROM log_heads`)
+	return rows(r, (*Head).fields, `SELECT topic, head, consumed FROM log_positions`)
 }
 
 // Head returns one of Heads, or nil.
 func (r Reader) Head(topic string) (*Head, error) {
-	return first(r, (*Head).fields, `SELECT topic, head, consumed FROM log_heads WHERE topic = $1`, topic)
+	return first(r, (*Head).fields, `SELECT topic, head, consumed FROM log_positions WHERE topic = $1`, topic)
 }
 
 // OldestUnconsumed is when the first undecided record was written, or zero if there is none.
 func (r Reader) OldestUnconsumed(topic string) (t time.Time, err error) {
 	_, err = r.row(`SELECT time FROM log_segments
-		WHERE topic = $1 AND end_offset > (SELECT consumed FROM log_heads WHERE topic = $1) ORDER BY end_offset LIMIT 1`, []any{topic}, &t)
+		WHERE topic = $1 AND end_offset > (SELECT consumed FROM log_positions WHERE topic = $1) ORDER BY end_offset LIMIT 1`, []any{topic}, &t)
 	return t, err
 }

@@ -23,10 +23,17 @@ CREATE INDEX definitions_by_name ON definitions (kind, owner, name, revision);
 CREATE INDEX definitions_superseded ON definitions (superseded_at) WHERE superseded_at IS NOT NULL;
 
 CREATE TABLE log_heads (
-    topic    TEXT PRIMARY KEY,
-    head     BIGINT NOT NULL, -- the offset that the next record gets
-    consumed BIGINT NOT NULL  -- records before this offset are decided
+    topic TEXT PRIMARY KEY,
+    head  BIGINT NOT NULL -- the offset that the next record gets
 );
+
+-- Apart from the head, since a decision locks this row first and an append that one last.
+CREATE TABLE log_cursors (
+    topic    TEXT PRIMARY KEY,
+    consumed BIGINT NOT NULL -- records before this offset are decided
+);
+
+CREATE VIEW log_positions AS SELECT topic, head, COALESCE(consumed, 0) AS consumed FROM log_heads LEFT JOIN log_cursors USING (topic);
 
 CREATE TABLE log_segments (
     topic        TEXT NOT NULL,
