@@ -2,12 +2,13 @@
 package batch
 
 import (
+	"runtime"
 	"slices"
 	"sync"
 )
 
-// A Group passes the items of concurrent callers to one function. Nobody waits for
-// company: a lone caller runs at once, and those who arrive meanwhile form the next batch.
+// A Group passes the items of concurrent callers to one function. Nobody waits on a
+// timer: a lone caller runs at once, and those who arrive meanwhile form the next batch.
 type Group[T any] struct {
 	limit int
 	work  func([]T) error
@@ -43,6 +44,13 @@ func (g *Group[T]) Do(item T) error {
 
 func (g *Group[T]) lead() {
 	g.mu.Lock()
+	// Callers that were woken together would otherwise split into a batch of one and a batch of the rest.
+	for size := 0; size < len(g.queue) && len(g.queue) < g.limit; {
+		size = len(g.queue)
+		g.mu.Unlock()
+		runtime.Gosched()
+		g.mu.Lock()
+	}
 	requests := slices.Clone(g.queue[:min(len(g.queue), g.limit)])
 	g.mu.Unlock()
 

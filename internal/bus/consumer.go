@@ -18,6 +18,7 @@ type consumer struct {
 	local  *Local
 	topic  string
 	handle Handler
+	inbox  inbox
 	bell   duty.Bell
 	stop   context.CancelFunc
 
@@ -26,6 +27,7 @@ type consumer struct {
 }
 
 func (c *consumer) run(ctx context.Context) {
+	c.inbox.put()
 	for duty.Retry(ctx, c.local.log, "decide the events of "+c.topic, c.catchUp) == nil {
 		pause := time.Hour
 		if !c.unsaved.IsZero() {
@@ -49,14 +51,31 @@ func (c *consumer) catchUp(ctx context.Context) error {
 			}
 			c.unsaved = time.Time{}
 		}
-		records, err := c.local.read(ctx, c.topic, c.position.Load(), true)
-		if len(records) == 0 {
-			return err
+		records, err := c.next(ctx)
+		if len(records) > 0 {
+			err = c.deliver(ctx, records)
 		}
-		if err := c.deliver(ctx, records); err != nil {
+		if err != nil {
+			c.inbox.put()
+		}
+		if err != nil || len(records) == 0 {
 			return err
 		}
 	}
+}
+
+func (c *consumer) next(ctx context.Context) ([]Record, error) {
+	segments, readStore := c.inbox.take(c.position.Load())
+	if len(segments) > 0 {
+		return unpackSegments(segments)
+	} else if !readStore {
+		return nil, nil
+	}
+	records, err := c.local.read(ctx, c.topic, c.position.Load(), true)
+	if len(records) > 0 {
+		c.inbox.put() // there may be more
+	}
+	return records, err
 }
 
 func (c *consumer) deliver(ctx context.Context, records []Record) error {
@@ -73,6 +92,8 @@ func (c *consumer) deliver(ctx context.Context, records []Record) error {
 	// After a lost claim the next read starts wherever the winner stopped.
 	if claimed || !asked {
 		c.position.Store(end)
+	} else {
+		c.inbox.put()
 	}
 	if asked {
 		c.unsaved = time.Time{}

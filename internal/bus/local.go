@@ -104,10 +104,12 @@ func (l *Local) consume(ctx context.Context, handle Handler, poll time.Duration)
 	})
 }
 
-func (l *Local) wake(topic string) {
+// wake gives a topic's consumer what has been appended, or else has it look in the store.
+func (l *Local) wake(topic string, appended ...store.Segment) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if c := l.consumers[topic]; c != nil {
+		c.inbox.put(appended...)
 		c.bell.Ring()
 	}
 }

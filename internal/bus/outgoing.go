@@ -31,10 +31,11 @@ func (l *Local) Append(tx *store.Tx, out Outgoing) error {
 			return err
 		}
 		// The time is taken under the lock, so that no record appears behind a horizon.
-		if err := tx.AddSegments(topic, packSegments(out[topic], offset, time.Now())); err != nil {
+		segments := packSegments(out[topic], offset, time.Now().UTC().Truncate(time.Microsecond))
+		if err := tx.AddSegments(topic, segments); err != nil {
 			return err
 		}
-		tx.AfterCommit(func() { l.wake(topic) })
+		tx.AfterCommit(func() { l.wake(topic, segments...) })
 	}
 	return nil
 }

@@ -139,9 +139,12 @@ func TestUsersBytesAreKeptAsTheyCame(t *testing.T) {
 
 func TestPruningSparesLiveRunsAndUndecidedEvents(t *testing.T) {
 	onEachStore(t, func(t *testing.T, s *store.Store) {
-		live, done := newRun("live", "p"), newRun("done", "p")
 		together(t, s, 1, func(_ int, tx *store.Tx) error {
-			_, addErr := tx.AddRuns([]*store.Run{live, done})
+			_, addErr := tx.AddRuns([]*store.Run{newRun("live", "p"), newRun("done", "p")})
+			done, err := tx.Run("admin", "done")
+			if err != nil {
+				return err
+			}
 			done.Status, done.FinishedAt = store.Succeeded, tx.Now
 			_, reserveErr := tx.ReserveOffsets("in", 2)
 			segments := []store.Segment{{First: 0, End: 1, Time: tx.Now, Records: []byte("a")}, {First: 1, End: 2, Time: tx.Now, Records: []byte("b")}}

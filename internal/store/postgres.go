@@ -34,6 +34,11 @@ func OpenPostgres(ctx context.Context, address string) (*Store, error) {
 	}
 	// A frozen instance must not hold its locks for longer than others would wait to take over.
 	config.RuntimeParams["idle_in_transaction_session_timeout"] = "5s"
+	// Every query has its index, but queues change faster than their statistics, and a
+	// plan that was made for an empty table would be kept as that table grew.
+	for _, setting := range []string{"enable_seqscan", "enable_bitmapscan", "enable_hashjoin", "enable_mergejoin", "jit"} {
+		config.RuntimeParams[setting] = "off"
+	}
 	d := &postgresDatabase{db: stdlib.OpenDB(*config)}
 	d.db.SetMaxOpenConns(postgresConnections)
 	d.db.SetMaxIdleConns(postgresConnections)

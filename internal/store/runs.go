@@ -93,16 +93,13 @@ func (r *Run) fields() []any {
 	return append(r.stateFields(), &r.Owner, &r.ID, &r.Workflow, &r.Revision, &r.CreatedAt, asJSON{&r.Request}, &r.Params, &r.Record, &r.Event)
 }
 
-// AddRuns queues runs and fills in their Seq. It reports for each whether its id was free.
+// AddRuns queues runs, and reports for each whether its id was free.
 func (tx *Tx) AddRuns(runs []*Run) ([]bool, error) {
 	return each(tx, runs, `INSERT INTO runs (owner, id, workflow, revision, pool, rule, status, created_at, queued_at, request, params, event)
-		VALUES ($1, $2, $3, $4, $5, $6, 'queued', $7, $7, $8, $9, $10) ON CONFLICT DO NOTHING RETURNING seq`,
+		VALUES ($1, $2, $3, $4, $5, $6, 'queued', $7, $7, $8, $9, $10) ON CONFLICT DO NOTHING`,
 		func(r *Run) call {
 			r.Status, r.CreatedAt, r.QueuedAt = Queued, tx.Now, tx.Now
-			return call{
-				[]any{r.Owner, r.ID, r.Workflow, r.Revision, r.Pool, r.Request.Cause.Rule, tx.Now, asJSON{&r.Request}, r.Params, r.Event},
-				[]any{&r.Seq},
-			}
+			return call{args: []any{r.Owner, r.ID, r.Workflow, r.Revision, r.Pool, r.Request.Cause.Rule, tx.Now, asJSON{&r.Request}, r.Params, r.Event}}
 		})
 }
 

@@ -3,13 +3,17 @@ package store
 import (
 	"context"
 	"database/sql/driver"
+	"regexp"
 )
 
 // cachingConnector keeps prepared statements on each SQLite connection. Without it,
-// parsing SQL takes about half of the CPU, River's statements included.
+// parsing SQL takes about half of the CPU.
 type cachingConnector struct{ driver.Connector }
 
 const cachedStatements = 256
+
+// SQLite parses a statement again at each use if its LIMIT is a bare parameter.
+var boundLimit = regexp.MustCompile(`LIMIT \$\d+`)
 
 type sqliteConn interface {
 	driver.Conn
@@ -43,7 +47,7 @@ func (c *cachingConn) take(ctx context.Context, query string) (sqliteStatement, 
 		delete(c.idle, query)
 		return statement, nil
 	}
-	statement, err := c.PrepareContext(ctx, query)
+	statement, err := c.PrepareContext(ctx, boundLimit.ReplaceAllString(query, "$0 + 0"))
 	if err != nil {
 		return nil, err
 	}
