@@ -87,6 +87,11 @@ func isDocument(name string) bool {
 // editors' backups. Links are followed, as a mounted Kubernetes ConfigMap needs, but
 // not out of the project.
 func (p *Project) readFolder(dir string, maxBytes int, files map[string][]byte) {
+	p.readEntries(dir, maxBytes, files, func(string) bool { return true })
+}
+
+// readEntries is readFolder for some of the names in dir.
+func (p *Project) readEntries(dir string, maxBytes int, files map[string][]byte, wanted func(string) bool) {
 	fail := func(name string, err error) {
 		if failed, ok := errors.AsType[*fs.PathError](err); ok {
 			err = failed.Err
@@ -106,7 +111,7 @@ func (p *Project) readFolder(dir string, maxBytes int, files map[string][]byte) 
 	}
 	p.Folders = append(p.Folders, filepath.Join(p.Folder, dir))
 	for _, entry := range entries {
-		if base := entry.Name(); base[0] == '.' || base[0] == '#' || strings.HasSuffix(base, "~") {
+		if base := entry.Name(); base[0] == '.' || base[0] == '#' || strings.HasSuffix(base, "~") || !wanted(base) {
 			continue
 		}
 		name := path.Join(dir, entry.Name())
@@ -130,15 +135,8 @@ func (p *Project) readFolder(dir string, maxBytes int, files map[string][]byte) 
 // addWorkflows tells workflows from the files that they refer to. A workflow is stored
 // with its files, so that a run stays on the version that it started with.
 func (p *Project) addWorkflows(files map[string][]byte, l limits.Limits) {
-	var candidates []string
-	isFlow := map[string]bool{}
-	for _, name := range slices.Sorted(maps.Keys(files)) {
-		if isDefinitionFile(name) {
-			candidates = append(candidates, name)
-			root := document.Parse(name, files[name], l.Document(), new(diag.Problems))
-			isFlow[name] = root.Get("nodes") != nil || root.Get("airflow") != nil
-		}
-	}
+	isFlow := flowsAmong(files, l)
+	candidates := slices.Sorted(maps.Keys(isFlow))
 	used := map[string]bool{}
 	drafts := make([]Draft, len(candidates))
 	for i, name := range candidates {
@@ -153,6 +151,18 @@ func (p *Project) addWorkflows(files map[string][]byte, l limits.Limits) {
 			p.Drafts = append(p.Drafts, draft)
 		}
 	}
+}
+
+// flowsAmong says of each definition file whether it looks like a workflow.
+func flowsAmong(files map[string][]byte, l limits.Limits) map[string]bool {
+	isFlow := map[string]bool{}
+	for name, data := range files {
+		if isDefinitionFile(name) {
+			root := document.Parse(name, data, l.Document(), new(diag.Problems))
+			isFlow[name] = root.Get("nodes") != nil || root.Get("airflow") != nil
+		}
+	}
+	return isFlow
 }
 
 // filesOf picks, from the folder of a workflow, the files that its flow loads, and

@@ -32,17 +32,25 @@ func (c *Catalog) CheckFolder(folder string) (Report, error) {
 }
 
 func (c *Catalog) checkLoose(folder string) Report {
+	loose := c.readLoose(folder)
+	report := Report{Problems: loose.Problems}
+	for _, draft := range loose.Drafts {
+		c.checkAlone(draft, &report)
+	}
+	return report
+}
+
+// readLoose reads a folder that is not a project.
+func (c *Catalog) readLoose(folder string) *Project {
 	loose := &Project{Folder: folder}
 	files := map[string][]byte{}
 	loose.readFolder(".", c.Limits.DefinitionBytes, files)
 	loose.addWorkflows(files, c.Limits)
-	report := Report{Problems: loose.Problems}
-	for _, draft := range loose.Drafts {
-		if draft.Kind = c.kindOf(draft.Label, draft.Source); draft.Kind != "" {
-			c.checkAlone(draft, &report)
-		}
+	for i, draft := range loose.Drafts {
+		loose.Drafts[i].Kind = c.kindOf(draft.Label, draft.Source)
 	}
-	return report
+	loose.Drafts = slices.DeleteFunc(loose.Drafts, func(draft Draft) bool { return draft.Kind == "" })
+	return loose
 }
 
 // CheckFile checks one definition, but not that what it names exists. A flow finds its files beside path.

@@ -1,8 +1,6 @@
 package cli
 
 import (
-	"bufio"
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -12,10 +10,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/pollen-flow/pollen/internal/diag"
 	"github.com/pollen-flow/pollen/internal/server"
 	"github.com/pollen-flow/pollen/internal/watch"
-	"github.com/pollen-flow/pollen/value"
 )
 
 var _ = register(replayCommand)
@@ -83,41 +79,21 @@ func (o *replayOptions) run(cmd *cobra.Command, args []string) (err error) {
 
 // feed puts every line on the topic, or names those that are broken.
 func (o *replayOptions) feed(ctx context.Context, replay *server.Replay, clock *watch.Clock, file string, input io.Reader) (events int, err error) {
-	const maxProblems = 20
-	var problems diag.Problems
-	lines := bufio.NewScanner(input)
-	lines.Buffer(nil, o.config.Limits.EventBytes+len("\r\n"))
-	at := diag.Position{File: file}
-	for len(problems) < maxProblems && lines.Scan() {
-		at.Line, at.Column = at.Line+1, 1
-		event := lines.Bytes()
-		if len(bytes.TrimSpace(event)) == 0 {
-			continue
-		}
+	problems, err := eachEventLine(file, "line", input, o.config.Limits.EventBytes, func(line int, event []byte) (broken, _ error) {
 		var received time.Time
-		if err = replay.Check(event); err == nil && clock != nil {
-			received, err = clock.Of(event)
+		if broken = replay.Check(event); broken == nil && clock != nil {
+			received, broken = clock.Of(event)
 		}
-		if syntax, ok := errors.AsType[*value.SyntaxError](err); ok {
-			at.Column += syntax.Offset
-			problems.Addf(at, "line %d is not a JSON object: %v%s", at.Line, syntax.Err, lineEndAdvice(event))
-		} else if err != nil {
-			problems.Addf(at, "line %d: %v", at.Line, err)
-		} else if err := replay.Add(ctx, at.Line, event, received); err != nil {
-			return 0, err
+		if broken != nil {
+			return broken, nil
 		}
 		events++
-	}
-	if errors.Is(lines.Err(), bufio.ErrTooLong) {
-		at.Line, at.Column = at.Line+1, 1
-		problems.Addf(at, "line %d is over the event limit of %d bytes (--event-limit)", at.Line, o.config.Limits.EventBytes)
-	} else if lines.Err() != nil {
-		return 0, lines.Err()
-	}
+		return nil, replay.Add(ctx, line, event, received)
+	})
 	if len(problems) > 0 {
 		return 0, fmt.Errorf("%w\nNothing was run. The file must have one JSON object on each line", problems)
 	}
-	return events, nil
+	return events, err
 }
 
 // replayLog shows what scripts print, the project's warnings and the service's own errors.

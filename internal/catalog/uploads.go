@@ -1,0 +1,118 @@
+package catalog
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/pollen-flow/pollen/internal/diag"
+	"github.com/pollen-flow/pollen/internal/store"
+	"github.com/pollen-flow/pollen/internal/textfile"
+)
+
+// An Upload is a checked definition from disk, for a service elsewhere.
+type Upload struct {
+	*Entry
+	Label string // its file
+}
+
+// Uploads reads files and folders, and returns their definitions in an order in which
+// each comes after what it names. What only the service can know is left unchecked.
+func (c *Catalog) Uploads(paths []string, owner string) ([]Upload, error) {
+	var uploads []Upload
+	var problems diag.Problems
+	byName := map[store.Name]Upload{}
+	for _, path := range paths {
+		project, err := c.readPath(path)
+		if err != nil {
+			return nil, err
+		}
+		problems = append(problems, project.Problems...)
+		for _, draft := range project.Drafts {
+			entry, err := c.compile(draft, owner)
+			if err != nil {
+				problems = append(problems, asProblems(draft.Label, err)...)
+			} else if other, taken := byName[entry.Name]; !taken {
+				byName[entry.Name] = Upload{entry, draft.Label}
+				uploads = append(uploads, byName[entry.Name])
+			} else if other.Label != draft.Label {
+				problems.Addf(diag.Position{File: draft.Label, Line: 1, Column: 1}, "the %s %q is already defined in %s", entry.Kind, entry.Name.Name, other.Label)
+			}
+		}
+	}
+	for _, upload := range uploads {
+		if rule := specOf[*Rule](upload.Entry); rule != nil && rule.Run != nil {
+			if workflow := byName[store.Name{Kind: KindWorkflow, Owner: rule.Run.Owner, Name: rule.Run.Workflow}]; workflow.Entry != nil {
+				rule.Run.checkAgainst(specOf[*Workflow](workflow.Entry), &problems)
+			}
+		}
+	}
+	slices.SortStableFunc(uploads, func(a, b Upload) int {
+		return slices.Index(projectKinds, a.Kind) - slices.Index(projectKinds, b.Kind)
+	})
+	return uploads, problems.Err()
+}
+
+// readPath reads a project, a folder of loose definitions, or one definition.
+func (c *Catalog) readPath(path string) (*Project, error) {
+	info, err := os.Stat(path)
+	if err != nil {
+		return nil, err
+	}
+	if !info.IsDir() {
+		return c.readLone(filepath.Clean(path), info.Size())
+	}
+	project, err := ReadProject(path, c.Limits)
+	if errors.Is(err, errNotProject) {
+		project, err = c.readLoose(path), nil
+	}
+	if err == nil && len(project.Drafts)+len(project.Problems) == 0 {
+		err = fmt.Errorf("%s has no flows or rules, in itself or in folders named workflows and rules", path)
+	}
+	return project, err
+}
+
+func (c *Catalog) readLone(path string, size int64) (*Project, error) {
+	if limit := c.Limits.DefinitionBytes; size > int64(limit) {
+		return nil, fmt.Errorf("%s has %d bytes, over the definition limit of %d", path, size, limit)
+	}
+	source, err := os.ReadFile(path)
+	if err != nil {
+		return nil, err
+	}
+	project, name := &Project{Folder: filepath.Dir(path)}, filepath.Base(path)
+	draft := project.draft(cmp.Or(c.kindOf(path, source), KindWorkflow), name, source)
+	if draft.Kind == KindWorkflow {
+		files := project.readMentioned(name, source, c.Limits.DefinitionBytes)
+		draft.Files = filesOf(name, files, flowsAmong(files, c.Limits), c.Limits)
+	}
+	project.Drafts = []Draft{draft}
+	return project, nil
+}
+
+// readMentioned reads the files and folders whose names are in a file's text, or in
+// theirs. The rest may be a whole home folder.
+func (p *Project) readMentioned(name string, source []byte, maxBytes int) map[string][]byte {
+	files := map[string][]byte{name: source}
+	unread, _ := os.ReadDir(p.Folder) // the flow's own check names what is missing
+	for before := -1; len(unread) != before; {
+		before = len(unread)
+		var text []byte
+		for _, data := range files {
+			text = append(text, textfile.Decode(data)...)
+		}
+		unread = slices.DeleteFunc(unread, func(entry os.DirEntry) bool {
+			mentioned := bytes.Contains(text, []byte(entry.Name()))
+			if mentioned {
+				near := &Project{Folder: p.Folder}
+				near.readEntries(".", maxBytes, files, func(name string) bool { return name == entry.Name() })
+			}
+			return mentioned
+		})
+	}
+	return files
+}

@@ -1,0 +1,171 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/pollen-flow/pollen/internal/client"
+	"github.com/pollen-flow/pollen/internal/runs"
+	"github.com/pollen-flow/pollen/internal/store"
+	"github.com/pollen-flow/pollen/value"
+)
+
+var _ = register(runsCommand)
+
+func runsCommand() *cobra.Command {
+	r := new(remote)
+	var workflow, rule, status string
+	limit := countFlag(20)
+	ids := r.column("runs", "id")
+	show := func(ctx context.Context, args []string) error {
+		run, err := client.Get[runs.View](ctx, r.client, "runs", args[0])
+		if err != nil {
+			return err
+		}
+		return answer(r, run, r.describeRun)
+	}
+	cmd := &cobra.Command{
+		Use:     "runs [ID]",
+		Short:   "List a service's runs, or show, cancel or retry one",
+		Example: "  pollen runs --workflow bake --status failed",
+		Args:    cobra.MaximumNArgs(1), ValidArgsFunction: r.complete(false, ids),
+		RunE: r.run(func(ctx context.Context, args []string) error {
+			if len(args) > 0 {
+				return show(ctx, args)
+			}
+			filters := map[string]string{"workflow": workflow, "rule": rule, "status": strings.ToLower(status)}
+			return tabulate(r, client.List[runs.View](ctx, r.client, client.Path("runs"), filters, int(limit)+1), int(limit), "runs",
+				[]any{"ID", "WORKFLOW", "STATUS", "CREATED", "CAUSE", "RESULT"},
+				func(run runs.View) []any {
+					return []any{run.ID, run.Workflow, run.Status, localTime(run.CreatedAt), shortened(causeOf(run)), shortened(resultOf(run))}
+				})
+		}),
+	}
+	r.addFlags(cmd)
+	cmd.Flags().StringVar(&workflow, "workflow", "", "only the runs of this `WORKFLOW`")
+	cmd.Flags().StringVar(&rule, "rule", "", "only those that this `RULE` started")
+	cmd.Flags().StringVar(&status, "status", "", "only those with this `STATUS`")
+	cmd.Flags().Var(&limit, "limit", "how many to list, newest first")
+	statuses := make([]string, len(store.Statuses))
+	for i, status := range store.Statuses {
+		statuses[i] = string(status)
+	}
+	cobra.CheckErr(errors.Join(
+		cmd.RegisterFlagCompletionFunc("workflow", r.complete(true, r.column("workflows", "name"))),
+		cmd.RegisterFlagCompletionFunc("rule", r.complete(true, r.column("rules", "name"))),
+		cmd.RegisterFlagCompletionFunc("status", cobra.FixedCompletions(statuses, cobra.ShellCompDirectiveNoFileComp))))
+
+	cmd.AddCommand(&cobra.Command{Use: "show ID", Short: "Show a run and its nodes", Args: cobra.ExactArgs(1), ValidArgsFunction: r.complete(false, ids), RunE: r.run(show)})
+	for verb, short := range map[string]string{"cancel": "Cancel runs", "retry": "Resume runs that failed or were canceled"} {
+		cmd.AddCommand(&cobra.Command{
+			Use: verb + " ID...", Short: short, Args: cobra.MinimumNArgs(1), ValidArgsFunction: r.complete(true, ids),
+			RunE: r.run(func(ctx context.Context, ids []string) error {
+				return forEach(ctx, ids, func(id string) error { return r.controlRun(ctx, id, verb) })
+			}),
+		})
+	}
+	return cmd
+}
+
+// forEach goes on past an item that the service refuses, but not past a fault that the rest would share.
+func forEach(ctx context.Context, ids []string, act func(id string) error) (all error) {
+	for _, id := range ids {
+		err := act(id)
+		if status := client.Status(err); status == http.StatusNotFound || status == http.StatusConflict {
+			all = errors.Join(all, fmt.Errorf("%s: %w", id, err))
+		} else if err != nil || ctx.Err() != nil {
+			return errors.Join(all, err)
+		}
+	}
+	return all
+}
+
+func (r *remote) controlRun(ctx context.Context, id, verb string) error {
+	run, err := client.Do[runs.View](ctx, r.client, client.Request{Method: http.MethodPost, Path: client.Path("runs", id, verb)})
+	if err != nil {
+		return err
+	}
+	return answer(r, run, func(run runs.View) { r.say("run %s of %s: %s", run.ID, run.Workflow, statusOf(run)) })
+}
+
+func statusOf(run runs.View) string {
+	if run.Canceling && !run.Status.Finished() {
+		return "being canceled"
+	}
+	return string(run.Status)
+}
+
+func causeOf(run runs.View) string {
+	switch run.Cause.Type {
+	case "rule":
+		return run.Rule + " on " + run.MessageID
+	case "api":
+		return "asked by " + run.Cause.Client
+	}
+	return run.Cause.Type
+}
+
+func resultOf(run runs.View) string {
+	switch {
+	case run.Status == store.Succeeded:
+		return string(run.Result)
+	case run.Error != nil:
+		return fmt.Sprintf("%s: %v", run.Error.Code, run.Error)
+	}
+	return ""
+}
+
+func (r *remote) describeRun(run runs.View) {
+	about := r.grid()
+	about.field("run", run.ID)
+	about.field("workflow", fmt.Sprintf("%s, version %d", run.Workflow, run.Version))
+	about.field("target", run.Node)
+	about.field("status", statusOf(run))
+	about.field("cause", causeOf(run))
+	about.field("pool", run.Pool)
+	about.field("created", localTime(run.CreatedAt))
+	if run.StartedAt != nil && run.FinishedAt != nil {
+		about.field("took", run.FinishedAt.Sub(*run.StartedAt).Round(time.Millisecond).String())
+	}
+	if run.RetryCount > 0 {
+		about.field("retries", fmt.Sprintf("%d of %d", run.RetryCount, run.MaxRetryCount))
+	}
+	if run.WakeAt != nil {
+		about.field("wakes", localTime(*run.WakeAt))
+	}
+	about.field("params", string(run.Params))
+	if run.Status == store.Succeeded {
+		about.field("result", resultOf(run))
+	} else {
+		about.field("error", resultOf(run))
+	}
+	about.Flush()
+
+	parsed, _ := value.ParseDepth(run.Nodes, len(run.Nodes)) // the reply has been parsed once
+	nodes, _ := parsed.(*value.Object)
+	if nodes.Len() == 0 {
+		return
+	}
+	r.say("")
+	table := r.grid()
+	table.row("NODE", "STATUS", "ATTEMPTS", "MS", "RESULT")
+	for name, v := range nodes.All() {
+		node, _ := v.(*value.Object)
+		cells := []any{name, textAt(node, "status")}
+		for _, key := range []string{"attempts", "duration_ms", "result"} {
+			if v, ok := node.Get(key); ok {
+				cells = append(cells, shortened(string(value.Marshal(v))))
+			} else {
+				cells = append(cells, "-")
+			}
+		}
+		table.row(cells...)
+	}
+	table.Flush()
+}
