@@ -2,10 +2,12 @@ package store
 
 import (
 	"context"
+	"crypto/rand"
 	"database/sql"
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -39,7 +41,9 @@ func OpenPostgres(ctx context.Context, address string) (*Store, error) {
 	for _, setting := range []string{"enable_seqscan", "enable_bitmapscan", "enable_hashjoin", "enable_mergejoin", "jit"} {
 		config.RuntimeParams[setting] = "off"
 	}
-	d := &postgresDatabase{db: stdlib.OpenDB(*config)}
+	config.RuntimeParams["application_name"] = strings.TrimSpace("pollen-" + rand.Text()[:12] + " " + config.RuntimeParams["application_name"])
+	d := &postgresDatabase{db: stdlib.OpenDB(*config), pulse: stdlib.OpenDB(*config)}
+	d.pulse.SetMaxOpenConns(1)
 	d.db.SetMaxOpenConns(postgresConnections)
 	d.db.SetMaxIdleConns(postgresConnections)
 	s := &Store{database: d, reads: d.db, writes: d.db}
@@ -59,7 +63,10 @@ func IsUnreachable(err error) bool {
 	return ok
 }
 
-type postgresDatabase struct{ db *sql.DB }
+type postgresDatabase struct {
+	db    *sql.DB
+	pulse *sql.DB // for heartbeats, which must not queue behind work
+}
 
 // alone runs f while no other instance does.
 func (d *postgresDatabase) alone(ctx context.Context, f func() error) error {
@@ -137,16 +144,27 @@ func (*postgresDatabase) pipeline(tx *Tx, query string, calls []call) ([]bool, e
 	})
 }
 
-// heartbeat goes by the database's clock, so the instances' clocks need not agree.
+// heartbeat goes by the database's clock, so the instances' clocks need not agree. It
+// also ends the transactions of instances that are silent: one that froze in the middle
+// of a statement is not idle, and would hold its locks for ever.
 func (d *postgresDatabase) heartbeat(ctx context.Context, instance string, patience time.Duration) ([]string, error) {
-	live, err := column[string](Reader{ctx, d, d.db}, `
-		WITH beat AS (INSERT INTO instances VALUES ($1, now()) ON CONFLICT (id) DO UPDATE SET seen_at = now()),
+	live, err := column[string](Reader{ctx, d, d.pulse}, `
+		WITH beat AS (INSERT INTO instances VALUES ($1, now(), current_setting('application_name')) ON CONFLICT (id) DO UPDATE SET seen_at = now()),
 		     gone AS (DELETE FROM instances WHERE id <> $1 AND seen_at < now() - interval '1 hour')
 		SELECT id FROM instances WHERE id <> $1 AND seen_at > now() - make_interval(secs => $2)`,
 		instance, patience.Seconds())
+	if err != nil {
+		return nil, err
+	}
+	// After an outage all seem silent for a moment, but their transactions are young.
+	_, err = d.pulse.ExecContext(ctx, `
+		SELECT pg_terminate_backend(pid) FROM pg_stat_activity JOIN instances ON application_name = sessions
+		WHERE datname = current_database() AND usename = current_user AND id <> $2
+		AND seen_at < now() - make_interval(secs => $1) AND xact_start < now() - make_interval(secs => $1 / 2)`,
+		patience.Seconds(), instance)
 	return append(live, instance), err
 }
 
 func (d *postgresDatabase) jobDriver() riverdriver.Driver[*sql.Tx] { return riverdatabasesql.New(d.db) }
 
-func (d *postgresDatabase) close() error { return d.db.Close() }
+func (d *postgresDatabase) close() error { return errors.Join(d.db.Close(), d.pulse.Close()) }

@@ -194,4 +194,5 @@ INSERT INTO dag_sweep VALUES (0, NULL);
 -- Thresholds that are crossed now, so that each crossing is announced once.
 CREATE TABLE alarms (name TEXT PRIMARY KEY);
 
-CREATE TABLE instances (id TEXT PRIMARY KEY, seen_at TIMESTAMPTZ NOT NULL);
+-- sessions is the application_name of the instance's connections.
+CREATE TABLE instances (id TEXT PRIMARY KEY, seen_at TIMESTAMPTZ NOT NULL, sessions TEXT NOT NULL);
