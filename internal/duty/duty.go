@@ -4,6 +4,7 @@ package duty
 import (
 	"context"
 	"log/slog"
+	"sync"
 	"time"
 )
 
@@ -28,10 +29,28 @@ func Every(ctx context.Context, log *slog.Logger, what string, interval time.Dur
 	}
 }
 
+type outage struct {
+	log  *slog.Logger
+	what string
+}
+
+// outages are those that some call of Retry is reporting.
+var outages sync.Map
+
+func (o outage) claim() bool {
+	_, taken := outages.LoadOrStore(o, nil)
+	return !taken
+}
+
 // Retry calls once until it succeeds or ctx ends. An outage is logged when it
-// starts, each minute that it lasts, and when it is over.
+// starts, each minute that it lasts, and when it is over: by one of the callers that it holds up.
 func Retry(ctx context.Context, log *slog.Logger, what string, once func(context.Context) error) error {
 	var logged time.Time
+	defer func() {
+		if !logged.IsZero() {
+			outages.Delete(outage{log, what})
+		}
+	}()
 	for pause := 20 * time.Millisecond; ; pause = min(2*pause, time.Second) {
 		err := once(ctx)
 		if err == nil {
@@ -40,7 +59,7 @@ func Retry(ctx context.Context, log *slog.Logger, what string, once func(context
 			}
 			return nil
 		}
-		if ctx.Err() == nil && time.Since(logged) > time.Minute {
+		if ctx.Err() == nil && time.Since(logged) > time.Minute && (!logged.IsZero() || outage{log, what}.claim()) {
 			log.Error("cannot "+what+"; will keep trying", "error", err)
 			logged = time.Now()
 		}
