@@ -11,6 +11,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kgo"
+
 	"github.com/pollen-flow/pollen/internal/server"
 	"github.com/pollen-flow/pollen/internal/servicetest"
 )
@@ -18,6 +20,10 @@ import (
 // onEachTopic runs test on every kind of topic, with the name of one that is its own.
 func onEachTopic(t *testing.T, test func(t *testing.T, config server.Config, topic string)) {
 	servicetest.OnEachDatabase(t, func(t *testing.T, config server.Config) { test(t, config, "in") })
+	t.Run("on", func(t *testing.T) {
+		// One partition, since only within one do events keep their order.
+		servicetest.OnEachKafka(t, func(t *testing.T, k *servicetest.Kafka) { test(t, kafkaConfig(t, k), k.CreateTopic("in", 1)) })
+	})
 }
 
 // backtest takes the rule as JSON, and may be given further keys after it.
@@ -53,6 +59,29 @@ func TestABacktestComparesADraftWithTheLiveRule(t *testing.T) {
 		s.Await("/v1/audit", before)
 		s.Await("/v1/runs", 3)
 		s.Await("/v1/failures", 0)
+	})
+}
+
+func TestExplainAndBacktestReadEveryPartitionOfAnotherProgramsTopic(t *testing.T) {
+	servicetest.OnEachKafka(t, func(t *testing.T, k *servicetest.Kafka) {
+		in := k.CreateTopic("in", 3)
+		k.Produce(in, 3, numbered(0, 3)...)
+		time.Sleep(2 * time.Millisecond) // Kafka's times are in milliseconds
+		s := startEchoing(t, kafkaConfig(t, k), in)
+		time.Sleep(2 * time.Millisecond)
+		k.Produce(in, 3, append(numbered(3, 9), `{"cut": `, "\xff\xfe", `{"n": "no id"}`)...)
+		k.ProduceRecords(&kgo.Record{Topic: in}, &kgo.Record{Topic: in, Partition: 1, Value: []byte(numbered(3, 4)[0])})
+
+		for _, failure := range s.Await("/v1/failures", 2) {
+			wantFields(t, wantWhy(t, s.Client, "all", failure.Text("message_id"), "undecodable", "decode", "could not be decoded"), "event", "null")
+		}
+		for _, decision := range s.Await("/v1/audit?outcome=triggered", 7) {
+			wantFields(t, wantWhy(t, s.Client, "all", decision.Text("message_id"), "triggered", "", "fired"), "run_id", decision.Text("run_id"))
+		}
+		s.Await("/v1/audit?outcome=duplicate", 1)
+		wantFields(t, wantWhy(t, s.Client, "all", "m3", "triggered", "", "a later copy"), "deliveries", "2")
+		wantWhy(t, s.Client, "all", "m1", "no_rule", "rule", "did not exist")
+		wantFields(t, backtest(s.Client, `"all"`), "events", "13", "undecodable", "2", "draft.triggered", "10", "draft.duplicate", "1")
 	})
 }
 
@@ -128,8 +157,14 @@ func TestABacktestOfAnUnchangedRuleIsWhatTheServiceDecided(t *testing.T) {
 		s.Post("/v1/pools", `{name: shut, slots: 0}`)
 		s.Post("/v1/workflows", `{name: echo, pool: shut, params: {n: int}, nodes: {out: {body: n}}}`)
 		const rules, batches = 16, 25
+		// Kafka may show a record after a window has closed that its time belongs in. So there, windows that hold stay open.
+		staysOpen := func(i int) bool { return len(config.Kafka.Brokers) > 0 && (i%4 == 1 || i%4 == 2) }
 		for i := range rules {
-			window := fmt.Sprintf("{every: %s, key: %s, fire: %s}", pick("3ms", "10ms", "40ms"), pick("null", "shop"), []string{"first", "last", "both", ""}[i%4])
+			every := pick("3ms", "10ms", "40ms")
+			if staysOpen(i) {
+				every = "1h"
+			}
+			window := fmt.Sprintf("{every: %s, key: %s, fire: %s}", every, pick("null", "shop"), []string{"first", "last", "both", ""}[i%4])
 			if i%4 == 3 {
 				window = "null"
 			}
@@ -148,7 +183,7 @@ func TestABacktestOfAnUnchangedRuleIsWhatTheServiceDecided(t *testing.T) {
 			var tried servicetest.Reply
 			servicetest.Eventually(t, "the windows to close", func() bool {
 				tried = backtest(s.Client, `"`+name+`"`)
-				return tried.Text("draft.held") == "0"
+				return staysOpen(i) || tried.Text("draft.held") == "0"
 			})
 			var counts map[string]int
 			var fired []string
@@ -163,7 +198,7 @@ func TestABacktestOfAnUnchangedRuleIsWhatTheServiceDecided(t *testing.T) {
 
 			never := backtest(s.Client, `"{name: `+name+`, topic: `+in+`, match: n < 0, run: echo}"`)
 			ids := strings.FieldsFunc(never.Text("stopped.message_ids"), func(r rune) bool { return strings.ContainsRune(`[",]`, r) })
-			if slices.Sort(ids); !slices.Equal(ids, fired) || len(fired) == 0 {
+			if slices.Sort(ids); !slices.Equal(ids, fired) || counts["matched"] == 0 {
 				t.Fatalf("%s fired on %v, but its backtest on %v", name, fired, ids)
 			}
 		}
