@@ -43,7 +43,7 @@ func TestThePluginAndPollingTellEachThingOnce(t *testing.T) {
 			want(t, s.Await(events, 1)[0], "params.event.error.message", "ValueError: cold", "params.event.run_id", id)
 
 			// The event of mix is lost, and that of the DAG run races with polling.
-			ended := endEvent(id, "failed", m.finish("load", id, "bake"))
+			ended := endEvent(id, "failed", m.finish(id, "bake"))
 			s.Expect(202, "POST", eventsRoute, ended)
 			s.Await(events, 3)
 			s.Expect(202, "POST", eventsRoute, ended)
@@ -60,7 +60,7 @@ func TestADAGRunClearedInAirflowEndsAgain(t *testing.T) {
 		s.Put("/v1/workflows/nightly", `{airflow: {dag: load}, events: runs}`)
 		events := listen(s.Client, "events", "pollen.lifecycle", `workflow = "nightly"`)
 		id := s.Run("nightly", `{}`)
-		m.finish("load", id, "")
+		m.finish(id, "")
 		s.Await(events, 1)
 		m.with(func() { m.runs[0].finish("") })
 		wantList(t, told(s.Await(events, 2)), "run.succeeded null", "run.succeeded null")
@@ -119,7 +119,7 @@ func TestClientsUseOnlyTheirDAGs(t *testing.T) {
 		// She hears of the run that Airflow scheduled, but not of the admin's.
 		events := listen(ann, "events", "pollen.lifecycle", `workflow = "nightly" AND type = "run.succeeded"`)
 		id := s.Run("nightly", `{"private": 1}`)
-		ann.Expect(202, "POST", eventsRoute, endEvent(id, "success", m.finish("load", id, "")))
+		ann.Expect(202, "POST", eventsRoute, endEvent(id, "success", m.finish(id, "")))
 		s.AwaitRun(id, "succeeded")
 		m.with(func() { m.add("load", "scheduled__1", nil).finish("") })
 		want(t, ann.Await(events, 1)[0], "params.event.run_id", "scheduled__1", "params.event.owner", "ann")

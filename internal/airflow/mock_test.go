@@ -151,14 +151,14 @@ func serveCollection(route func(string, string, func(*http.Request, servicetest.
 		items[name] = item
 		return 201, item
 	})
-	for _, method := range []string{"GET", "PATCH", "DELETE"} {
+	for _, method := range []string{"GET", "PATCH"} {
 		route(method, path+"/{name}", func(r *http.Request, body servicetest.Reply) (int, any) {
 			item := items[r.PathValue("name")]
 			if item == nil {
 				return problem(404, "not found")
 			}
-			if _ = json.Unmarshal([]byte(body.Body), &item); method == "DELETE" {
-				delete(items, r.PathValue("name"))
+			if method == "PATCH" {
+				_ = json.Unmarshal([]byte(body.Body), &item)
 			}
 			return 200, item
 		})
@@ -282,11 +282,11 @@ func (m *mockAirflow) runIDs() (ids []string) {
 	return ids
 }
 
-// finish waits for a DAG run to be open, and runs its open tasks. failing, unless it is "", fails.
-func (m *mockAirflow) finish(dag, id, failing string) (ended time.Time) {
+// finish waits for a run of the DAG load to be open, and runs its open tasks. failing, unless it is "", fails.
+func (m *mockAirflow) finish(id, failing string) (ended time.Time) {
 	m.t.Helper()
 	m.await("the DAG run "+id, func() bool {
-		run := m.find(dag, id)
+		run := m.find("load", id)
 		if run == nil || run.Ended() {
 			return false
 		}

@@ -4,13 +4,16 @@ import (
 	"context"
 	"net/http"
 	"net/url"
+	"slices"
+	"strings"
 )
 
 const (
 	// ours is the description of what Pollen has created, and so may change.
 	ours = "Managed by Pollen"
-	// poolVariable, with a DAG's id, is the Variable that the plugin's task_policy reads.
-	poolVariable = "pollen_pool."
+	// poolsVariable is what the plugin's task_policy reads: lines of DAG=POOL. Were it
+	// JSON, the API would mask the pool of a DAG with a word such as token in its id.
+	poolsVariable = "pollen_pools"
 )
 
 // PutPool creates a pool, or resizes it. One that Pollen did not create keeps its size.
@@ -30,31 +33,39 @@ func (c *Client) PutPool(ctx context.Context, name string, slots int) error {
 	return c.call(ctx, http.MethodPatch, path+"?update_mask=slots", map[string]any{"slots": slots}, nil)
 }
 
-// Bind tells the plugin which pool a DAG's tasks belong in.
-func (c *Client) Bind(ctx context.Context, dag, pool string) error {
+// Bind tells the plugin, by DAG, which pool its tasks belong in. "" undoes that, and other DAGs stay as they are.
+func (c *Client) Bind(ctx context.Context, pools map[string]string) error {
 	var variable struct {
 		Value string `json:"value"`
 	}
-	path, body := variablePath(dag), map[string]any{"key": poolVariable + dag, "value": pool, "description": ours}
+	const path = "/variables/" + poolsVariable
 	err := c.call(ctx, http.MethodGet, path, nil, &variable)
-	if isAbsent(err) {
+	if err != nil && !isAbsent(err) {
+		return err
+	}
+	var lines []string
+	for line := range strings.Lines(variable.Value) {
+		dag, _, _ := strings.Cut(line, "=")
+		if _, changing := pools[dag]; !changing {
+			lines = append(lines, strings.TrimSpace(line))
+		}
+	}
+	for dag, pool := range pools {
+		if pool != "" {
+			lines = append(lines, dag+"="+pool)
+		}
+	}
+	slices.Sort(lines)
+	text := strings.Join(lines, "\n")
+	body := map[string]any{"key": poolsVariable, "value": text, "description": ours}
+	if err != nil {
 		return c.create(ctx, "/variables", body)
 	}
-	if err != nil || variable.Value == pool {
-		return err
+	if text == variable.Value {
+		return nil
 	}
 	return c.call(ctx, http.MethodPatch, path, body, nil)
 }
-
-// Unbind undoes Bind.
-func (c *Client) Unbind(ctx context.Context, dag string) error {
-	if err := c.call(ctx, http.MethodDelete, variablePath(dag), nil, nil); !isAbsent(err) {
-		return err
-	}
-	return nil
-}
-
-func variablePath(dag string) string { return "/variables/" + url.PathEscape(poolVariable+dag) }
 
 // create takes a conflict for another instance's having been first.
 func (c *Client) create(ctx context.Context, collection string, body any) error {

@@ -146,7 +146,10 @@ func TestRealAirflowBindsTasksToThePool(t *testing.T) {
 		reply, err := af.Try("GET", v2+path, "")
 		return err == nil && reply.Text(field) == text
 	}
-	patiently(t, "the binding", func() bool { return has("/variables/pollen_pool.pooled", "value", pool) })
+	patiently(t, "the binding", func() bool {
+		reply, _ := af.Try("GET", v2+"/variables/pollen_pools", "")
+		return strings.Contains(reply.Text("value"), "pooled="+pool)
+	})
 	s.Put("/v1/pools/"+pool, `{slots: 2}`)
 	patiently(t, "the pool to grow", func() bool { return has("/pools/"+pool, "slots", "2") })
 

@@ -33,7 +33,7 @@ func TestARunTriggersItsDAGAndFollowsIt(t *testing.T) {
 		awaitField(t, s.Client, id, "airflow.state", "queued")
 		want(t, s.Get("/v1/runs/"+id), "status", "running", "nodes.glaze.status", "waiting")
 
-		m.finish("load", id, "")
+		m.finish(id, "")
 		want(t, s.AwaitRun(id, "succeeded"), "result.dag_run_id", id, "nodes.glaze.status", "succeeded", "airflow.state", "success")
 		m.with(func() { wantList(t, []string{m.runs[0].Conf.String()}, `{"order":7615917337495251231,"shop":"north"}`) })
 	})
@@ -69,7 +69,7 @@ func TestALostAnswerGivesOneDAGRun(t *testing.T) {
 	onEachAPI(t, func(t *testing.T, m *mockAirflow, s *servicetest.Service) {
 		m.failOnce("/dagRuns", loseAnswer)
 		first := s.Run("nightly", `{}`)
-		m.finish("load", first, "")
+		m.finish(first, "")
 		want(t, s.AwaitRun(first, "succeeded"), "retry_count", "0")
 
 		// This time Airflow cannot be asked what became of it, so the trigger is repeated and gets a 409.
@@ -79,7 +79,7 @@ func TestALostAnswerGivesOneDAGRun(t *testing.T) {
 		})
 		second := s.Run("nightly", `{}`)
 		awaitField(t, s.Client, second, "airflow.warning", "waiting for Airflow")
-		m.finish("load", second, "")
+		m.finish(second, "")
 		m.with(func() { m.down = false })
 		s.AwaitRun(second, "succeeded")
 		wantList(t, m.runIDs(), first, second)
@@ -91,7 +91,7 @@ func TestAConflictOverTheLogicalDateIsRetried(t *testing.T) {
 		errors := listen(s.Client, "errors", "pollen.errors", "true")
 		m.failOnce("/dagRuns", func(w http.ResponseWriter, _ *http.Request, _ http.Handler) { w.WriteHeader(http.StatusConflict) })
 		id := s.Run("nightly", `{}`)
-		m.finish("load", id, "")
+		m.finish(id, "")
 		want(t, s.AwaitRun(id, "succeeded"), "retry_count", "1")
 		want(t, s.Await(errors, 1)[0], "params.event.error.code", "airflow", "params.event.run_id", id)
 	})
@@ -172,7 +172,7 @@ func TestAnOutageIsReportedAndSatOut(t *testing.T) {
 
 		m.with(func() { m.down = false })
 		for _, id := range []string{before, during} {
-			m.finish("load", id, "")
+			m.finish(id, "")
 			want(t, s.AwaitRun(id, "succeeded"), "airflow.warning", "null")
 		}
 		wantList(t, servicetest.Column(s.Await(alerts, 2), "params.event.type"), "airflow.down", "airflow.recovered")
@@ -200,8 +200,8 @@ func TestASlotIsHeldUntilTheDAGRunEnds(t *testing.T) {
 		awaitField(t, s.Client, first, "airflow.state", "queued")
 		want(t, s.Get("/v1/pools/ovens"), "running", "1", "queued", "1")
 		wantList(t, m.runIDs(), first)
-		m.finish("load", first, "bake")
-		m.finish("load", second, "")
+		m.finish(first, "bake")
+		m.finish(second, "")
 		s.AwaitRun(second, "succeeded")
 		want(t, s.Get("/v1/pools/ovens"), "running", "0", "queued", "0")
 	})
@@ -211,10 +211,16 @@ func TestPoolsAreMirrored(t *testing.T) {
 	onEachAPI(t, func(t *testing.T, m *mockAirflow, s *servicetest.Service) {
 		bound := func(pool string, slots float64) {
 			m.await("the pool "+pool, func() bool {
-				return m.variables["pollen_pool.load"]["value"] == pool && m.pools[pool]["slots"] == slots
+				return m.variables["pollen_pools"]["value"] == "elsewhere=theirs\nload="+pool && m.pools[pool]["slots"] == slots
 			})
 		}
-		bound("admin.nightly", 16)
+		m.await("the first binding", func() bool { return m.variables["pollen_pools"]["value"] == "load=admin.nightly" })
+		m.with(func() {
+			if slots := m.pools["admin.nightly"]["slots"]; slots != 16.0 {
+				t.Fatalf("the workflow's own pool has %v slots", slots)
+			}
+			m.variables["pollen_pools"]["value"] = "load=admin.nightly\nelsewhere=theirs" // by another Pollen
+		})
 		s.Post("/v1/pools", `{name: ovens, slots: 2}`)
 		s.Put("/v1/workflows/nightly", `{airflow: {dag: load}, pool: ovens}`)
 		bound("ovens", 2)
@@ -226,19 +232,19 @@ func TestPoolsAreMirrored(t *testing.T) {
 		s.Put("/v1/workflows/nightly", `{airflow: {dag: load}, pool: theirs}`)
 		bound("theirs", 9)
 		s.Expect(204, "DELETE", "/v1/workflows/nightly", "")
-		m.await("the binding to go", func() bool { return len(m.variables) == 0 })
+		m.await("the binding to go", func() bool { return m.variables["pollen_pools"]["value"] == "elsewhere=theirs" })
 	})
 }
 
 func TestRetryClearsWhatDidNotSucceed(t *testing.T) {
 	onEachAPI(t, func(t *testing.T, m *mockAirflow, s *servicetest.Service) {
 		id := s.Run("nightly", `{}`)
-		m.finish("load", id, "bake")
+		m.finish(id, "bake")
 		want(t, s.AwaitRun(id, "failed"), "error.code", "airflow", "error.node", "bake", "retry_count", "0")
 
 		m.failOnce("/clearTaskInstances", loseAnswer)
 		s.Expect(200, "POST", "/v1/runs/"+id+"/retry", "")
-		m.finish("load", id, "")
+		m.finish(id, "")
 		want(t, s.AwaitRun(id, "succeeded"), "nodes.mix.attempts", "1", "nodes.bake.attempts", "2")
 		m.with(func() { wantList(t, m.clears, `["bake","glaze"]`) })
 	})
@@ -252,7 +258,7 @@ func TestCancelAndTimeoutStopTheDAGRun(t *testing.T) {
 		s.Expect(200, "POST", "/v1/runs/"+id+"/cancel", "")
 		want(t, s.AwaitRun(id, "canceled"), "airflow.state", "failed")
 		s.Expect(200, "POST", "/v1/runs/"+id+"/retry", "")
-		m.finish("load", id, "")
+		m.finish(id, "")
 		s.AwaitRun(id, "succeeded")
 		wantList(t, told(s.Await(events, 1)), "run.succeeded null")
 
@@ -322,7 +328,7 @@ func TestRunsOutliveTheirInstance(t *testing.T) {
 			servicetest.Start(t, m.configure(config))
 		}
 		for _, id := range ids {
-			m.finish("load", id, "")
+			m.finish(id, "")
 		}
 		s.Await("/v1/runs?workflow=nightly&status=succeeded", 20)
 		s.Await(events, 21)

@@ -1,6 +1,7 @@
 package api
 
 import (
+	"context"
 	"net/http"
 
 	"github.com/pollen-flow/pollen/internal/airflow"
@@ -31,7 +32,8 @@ func (s *server) postAirflowEvents(r *request) error {
 			return refusal.Invalid("event %d: %v; none was accepted", i+1, err)
 		}
 	}
-	heard, err := s.Runner.HearFromAirflow(r.Context(), r.who.Owner, events)
+	// A task's process may end without waiting for the answer.
+	heard, err := s.Runner.HearFromAirflow(context.WithoutCancel(r.Context()), r.who.Owner, events)
 	if err != nil {
 		return err
 	}

@@ -251,12 +251,15 @@ func (c *dagCheck) stop(ctx context.Context) error {
 
 // weigh decides what a failed request means for the run.
 func (c *dagCheck) weigh(ctx context.Context, err error) {
-	// A DAG run that may be under way goes on without Pollen, so the run must outlast the trouble.
-	if c.link.Progress.Accepted || c.stopping() {
+	switch {
+	case c.link.Progress.Accepted || c.stopping():
+		// A DAG run that may be under way goes on without Pollen, so the run must outlast the trouble.
 		c.warning = err.Error()
-	} else if airflow.Recoverable(err) && c.client.Health(ctx) != nil {
+	case airflow.Recoverable(err) && c.client.Health(ctx) != nil:
 		c.warning, c.outage = "waiting for Airflow to come back: "+err.Error(), err
-	} else {
+	case airflow.Recoverable(err) && c.link.Progress.Delayed:
+		c.warning, c.link.Progress.Delayed = err.Error(), false // the outage may have ended since the request
+	default:
 		c.outcome = &flow.Record{Status: flow.StatusFailed, Error: failureOf(err)}
 	}
 }

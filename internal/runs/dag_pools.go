@@ -2,10 +2,12 @@ package runs
 
 import (
 	"context"
-	"errors"
+	"fmt"
+	"maps"
 	"strings"
 	"time"
 
+	"github.com/pollen-flow/pollen/internal/airflow"
 	"github.com/pollen-flow/pollen/internal/store"
 )
 
@@ -15,8 +17,8 @@ const mirrorRefresh = 5 * time.Minute
 // A poolMirror keeps in Airflow the pool of each workflow that names a DAG, and the binding of that DAG to it.
 type poolMirror struct {
 	*Follower
-	mirrored  map[string]binding // by DAG
-	refreshed time.Time
+	mirrored   map[string]binding // by DAG
+	mirroredAt time.Time
 }
 
 type binding struct {
@@ -25,39 +27,39 @@ type binding struct {
 }
 
 func (m *poolMirror) once(ctx context.Context) error {
-	if m.mirrored == nil {
-		m.mirrored = map[string]binding{}
-	}
-	refresh := time.Since(m.refreshed) > mirrorRefresh
-	if refresh {
-		m.refreshed = time.Now()
-	}
-	naming := m.Catalog.DAGWorkflows()
-	var failure error
-	for dag, workflows := range naming {
+	wanted := map[string]binding{}
+	for dag, workflows := range m.Catalog.DAGWorkflows() {
 		// A DAG's tasks can be in only one pool, so the oldest workflow has the say.
-		want := binding{airflowPool(workflows[0].Pool), m.Catalog.Slots(workflows[0].Pool)}
-		if m.mirrored[dag] == want && !refresh {
-			continue
-		}
-		// The pool comes first: tasks bound to a missing one wait without a word.
-		err := m.client.PutPool(ctx, want.pool, want.slots)
-		if err == nil {
-			err = m.client.Bind(ctx, dag, want.pool)
-		}
-		if m.mirrored[dag] = want; err != nil {
-			m.mirrored[dag], failure = binding{}, err
-		}
+		wanted[dag] = binding{airflowPool(workflows[0].Pool), m.Catalog.Slots(workflows[0].Pool)}
 	}
+	refresh := time.Since(m.mirroredAt) > mirrorRefresh
+	if !refresh && maps.Equal(wanted, m.mirrored) {
+		return nil
+	}
+	pools := map[string]string{}
 	for dag := range m.mirrored {
-		if naming[dag] == nil {
-			if err := m.client.Unbind(ctx, dag); err != nil {
-				return errors.Join(failure, err)
-			}
-			delete(m.mirrored, dag)
-		}
+		pools[dag] = ""
 	}
-	return failure
+	// The pools come first: tasks bound to a missing one wait without a word.
+	var refused error
+	for dag, want := range wanted {
+		if refresh || want != m.mirrored[dag] {
+			if err := m.client.PutPool(ctx, want.pool, want.slots); airflow.Recoverable(err) {
+				return err
+			} else if err != nil {
+				wanted[dag], refused = binding{}, fmt.Errorf("the pool %s: %w", want.pool, err)
+				continue
+			}
+		}
+		pools[dag] = want.pool
+	}
+	if err := m.client.Bind(ctx, pools); err != nil {
+		return err
+	}
+	if m.mirrored = wanted; refresh {
+		m.mirroredAt = time.Now()
+	}
+	return refused
 }
 
 // airflowPool is a pool's name in Airflow, where it is part of a path and has at most 256 characters.

@@ -17,24 +17,18 @@ const sweepOverlap = time.Minute
 // The instances take turns. If a slow one is overtaken, both find the same events.
 func (f *Follower) sweep(ctx context.Context) error {
 	naming := f.Catalog.DAGWorkflows()
-	if len(naming) == 0 {
-		return nil
-	}
 	var since time.Time
 	var claimed bool
 	err := f.store.Write(ctx, func(tx *store.Tx) (err error) {
 		since, claimed, err = tx.ClaimSweep(tx.Now.Add(f.poll / 2))
+		if claimed && len(naming) == 0 {
+			claimed = false
+			return tx.AdvanceSweep(tx.Now) // or a flow that later becomes a DAG would hear of all this time
+		}
 		return err
 	})
 	if err != nil || !claimed {
 		return err
-	}
-	var oldest time.Time
-	for _, workflows := range naming {
-		oldest = earlier(oldest, workflows[0].CreatedAt)
-	}
-	if since.Before(oldest) {
-		since = oldest
 	}
 	return f.client.EndedSince(ctx, since.Add(-sweepOverlap), func(page []airflow.Run) error {
 		for _, run := range page {

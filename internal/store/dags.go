@@ -82,9 +82,9 @@ func (r Reader) DAGRuns(dag, id string) ([]*DAGRun, error) {
 }
 
 // ClaimSweep gives the search for ended DAG runs, if it is due, to one of all who try.
-// reached is the latest end that it has dealt with.
+// reached is the latest end that it has dealt with, and at first the present.
 func (tx *Tx) ClaimSweep(next time.Time) (reached time.Time, claimed bool, err error) {
-	claimed, err = tx.row(`UPDATE dag_sweep SET due_at = $2 WHERE due_at <= $1 RETURNING reached`, []any{tx.Now, next}, &reached)
+	claimed, err = tx.row(`UPDATE dag_sweep SET due_at = $2, reached = COALESCE(reached, $1) WHERE due_at <= $1 RETURNING reached`, []any{tx.Now, next}, &reached)
 	return reached, claimed, err
 }
 

@@ -1,6 +1,12 @@
+import pytest
 from airflow.sdk import DAG, BaseOperator, Variable
 
-from pollen_airflow.policy import task_policy
+from pollen_airflow.policy import _pools, task_policy
+
+
+@pytest.fixture(autouse=True)
+def forget():
+    _pools.cache_clear()
 
 
 def pool_after_policy(dag_id, **arguments):
@@ -10,8 +16,10 @@ def pool_after_policy(dag_id, **arguments):
 
 
 def test_only_a_bound_dag_and_a_task_without_a_pool_are_changed(monkeypatch):
-    monkeypatch.setattr(Variable, "get", lambda key, default: {"pollen_pool.bound": "ovens"}.get(key, default))
+    variables = {"pollen_pools": "other=a=b\r\n\nbound=ovens"}
+    monkeypatch.setattr(Variable, "get", lambda key, default: variables.get(key, default))
     assert pool_after_policy("bound") == "ovens"
+    assert pool_after_policy("other") == "a=b"
     assert pool_after_policy("bound", pool="its_own") == "its_own"
     assert pool_after_policy("unbound") == "default_pool"
 

@@ -26,6 +26,7 @@ export async function run({ name: id, signal }) {
           : record.status !== "succeeded" && control("Retry", "retry", "The run is queued again."),
       }),
       standing(record),
+      record.airflow?.warning && notice("warn", sentence(record.airflow.warning)),
       shape.trouble && notice("warn", `Its graph cannot be drawn: ${shape.trouble}`),
       shape.nodes.length > 0 && card("Graph", graph(shape, { statusOf: (name) => nodeStatus(record, nodes, shape, name), onChoose: openNode })),
       h("div.columns",
@@ -88,6 +89,7 @@ function timeline(nodes, record) {
 const details = (record) => facts({
   Workflow: [link("workflow", record.workflow), `, version ${record.version}`],
   Target: record.node,
+  Airflow: record.airflow && h("a", { href: record.airflow.url, rel: "noreferrer" }, `${record.airflow.dag_id}, ${record.airflow.state ?? "not triggered"}`),
   Pool: record.pool,
   Retries: `${record.retry_count} of ${record.max_retry_count}`,
   Created: time(record.created_at),
