@@ -135,7 +135,7 @@ func overruled() Stage {
 func (t *telling) decodeStage() Stage {
 	switch d := t.delivery; {
 	case d.raw != nil:
-		return passed("the record was read as %s", d.topic.Format)
+		return passed("the record was decoded")
 	case t.decision() != nil:
 		return overruled()
 	default:
@@ -273,13 +273,15 @@ func (t *telling) windowStage() Stage {
 func (t *telling) rightsStage() Stage {
 	switch {
 	case t.last == nil:
-		return t.stopped(Denied, "%s was not among the topic's readers then", t.Owner)
-	case t.last.Outcome == Denied || t.last.Outcome == Loop:
-		return t.stopped(t.last.Outcome, "%s", t.last.Reason)
+		return t.stopped(Denied, "the client %s was not among the topic's readers then", t.Owner)
+	case t.last.Outcome == Denied:
+		return t.stopped(Denied, "it was denied, as %s", t.last.Reason)
+	case t.last.Outcome == Loop:
+		return t.stopped(Loop, "%s", t.last.Reason)
 	case t.last.RunOwner != "":
-		return passed("%s could read the topic, and had a grant from %s", t.Owner, t.last.RunOwner)
+		return passed("the client %s could read the topic, and had a grant from %s", t.Owner, t.last.RunOwner)
 	}
-	return passed("%s could read the topic, and owns the workflow", t.Owner)
+	return passed("the client %s could read the topic, and owns the workflow", t.Owner)
 }
 
 func (t *telling) poolStage(run *store.Run) Stage {
