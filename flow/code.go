@@ -14,6 +14,7 @@ import (
 type code struct {
 	program           script.Program
 	cheap, repeatable bool
+	truthy            func(value.Value) bool // judges its result as a guard
 	// locate turns a place in the script into a place in a file. It is nil if errors name their own.
 	locate func(line, column int) Position
 }

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"net/url"
 
-	"github.com/pollen-flow/pollen/internal/zmb"
 	"github.com/pollen-flow/pollen/script"
 	"github.com/pollen-flow/pollen/value"
 )
@@ -134,7 +133,7 @@ func (c *cell) holds(ctx context.Context, guarded *node) (bool, *Error) {
 	}
 	verdict, failure := c.stable(key, guarded.when.repeatable, func() (value.Value, *Error) {
 		verdict, failure := c.evaluate(ctx, guarded.when, &c.env)
-		return zmb.Truthy(verdict), failure
+		return guarded.when.truthy(verdict), failure
 	})
 	return verdict == true, failure
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/pollen-flow/pollen/internal/document"
 	"github.com/pollen-flow/pollen/internal/engines"
 	"github.com/pollen-flow/pollen/internal/textfile"
+	"github.com/pollen-flow/pollen/internal/zmb"
 	"github.com/pollen-flow/pollen/script"
 )
 
@@ -106,7 +107,11 @@ func (l *loader) compile(engine script.Engine, source script.Source, locate func
 	for _, warning := range traits.Warnings {
 		l.flow.warnings.Addf(locate(warning.Line, warning.Column), "%s", warning.Message)
 	}
-	return &code{program: program, cheap: traits.Cheap, repeatable: traits.Repeatable, locate: locate}
+	compiled := &code{program: program, cheap: traits.Cheap, repeatable: traits.Repeatable, truthy: zmb.Truthy, locate: locate}
+	if conditional, ok := engine.(script.Conditional); ok {
+		compiled.truthy = conditional.Truthy
+	}
+	return compiled
 }
 
 func asScriptError(err error) *script.Error {

@@ -16,6 +16,13 @@ type Engine interface {
 	Compile(src Source) (Program, error)
 }
 
+// Conditional is an [Engine] whose language has a rule of its own for what is true.
+// A guard in any other holds for true, a number other than zero, and the text "true".
+type Conditional interface {
+	// Truthy reports whether the language's if would take v, a program's result, for true.
+	Truthy(v value.Value) bool
+}
+
 // Source is a script's text and what an engine needs to compile it.
 type Source struct {
 	Text string

@@ -134,6 +134,20 @@
   nodes: {a: skipped, b: succeeded}
 - {name: guard/otherwise-cannot-read-a-skip, flow: "nodes: {a: {when: false, body: 1}, b: {body: 1, depends: [a], otherwise: a}}", code: script, message: '"a" was skipped'}
 - {name: guard/names-the-cause, flow: "nodes: {a: {when: 0, body: 1}, b: {body: 1, depends: [a]}}", code: guard, message: the guard of "a" is false}
+- name: guard/each-language-has-its-own-truth
+  flow: |
+    params: {xs: list}
+    nodes:
+      items: {body: xs}
+      each: {fork: {node: holding, var: x}, depends: [items]}
+      holding: {all: [js, python, jq, zmb]}
+      js: {when: x, body: 1}
+      python: {engine: python, when: x, body: 1}
+      jq: {engine: jq, when: .x, body: 1}
+      zmb: {engine: zmb, when: x, body: 1}
+      end: {body: "each.map(held => Object.keys(held).join(' '))", depends: [each]}
+  params: {xs: [null, false, true, 0, 0.0, 7615917337495251231, "", "Ann", "true", [], [0], {}, {a: 0}]}
+  result: ["", "", js python jq zmb, jq, jq, js python jq zmb, jq, js python jq, js python jq zmb, js jq, js python jq, js jq, js python jq]
 - {name: guard/endless, flow: "nodes: {a: {when: 'for (;;) {}', body: 1, timeout: 20}}", code: timeout}
 - {name: on-error/after-timeout, flow: "nodes: {a: {body: 'for (;;) {}', timeout: 20, on_error: error.code}}", result: timeout}
 - {name: on-error/not-the-flow-timeout, flow: "timeout: 20\nnodes: {a: {body: 'for (;;) {}', on_error: 1}}", code: timeout, message: the flow's timeout}

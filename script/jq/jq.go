@@ -24,6 +24,9 @@ import (
 // Engine is the jq [script.Engine].
 type Engine struct{}
 
+// Truthy implements [script.Conditional]: only false and null are false.
+func (Engine) Truthy(v value.Value) bool { return v != nil && v != false }
+
 // maxVariables bounds the $names taken from the scope, since finding each costs a compilation.
 const maxVariables = 200
 

@@ -44,6 +44,12 @@ func (Engine) Compile(src script.Source) (compiled script.Program, err error) {
 	return p, nil
 }
 
+// Truthy implements [script.Conditional]: only false, null, zero and "" are false.
+func (Engine) Truthy(v value.Value) bool {
+	order, isNumber := value.CompareNumbers(v, int64(0))
+	return v != nil && v != false && v != "" && (!isNumber || order != 0)
+}
+
 type program struct {
 	text   string
 	limits bounds.Limits

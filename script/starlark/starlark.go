@@ -52,6 +52,17 @@ func (Engine) Compile(src script.Source) (script.Program, error) {
 	return p, nil
 }
 
+// Truthy implements [script.Conditional]: False, None, zero and whatever is empty are false.
+func (Engine) Truthy(v value.Value) bool {
+	switch v := v.(type) {
+	case []value.Value:
+		return len(v) > 0
+	case *value.Object:
+		return v.Len() > 0
+	}
+	return bool(toStarlark(v, bounds.Everything).Truth())
+}
+
 type program struct {
 	limits    bounds.Limits
 	variables *bounds.Reach
