@@ -112,11 +112,20 @@ func rewrite(node syntax.Node) syntax.Node {
 			}
 		}
 	case *syntax.DotExpr:
+		if isErrorField(n) {
+			return &syntax.IndexExpr{X: n.X, Lbrack: n.Dot, Y: text(n.NamePos, n.Name.Name), Rbrack: n.NamePos}
+		}
 		if methodChecks[n.Name.Name] != nil {
 			return call(n.Dot, methodHook, n.X, text(n.Dot, n.Name.Name))
 		}
 	}
 	return node
+}
+
+// isErrorField finds what on_error reads in every engine. No Starlark value has such an attribute.
+func isErrorField(n *syntax.DotExpr) bool {
+	owner, ok := n.X.(*syntax.Ident)
+	return ok && owner.Name == "error" && slices.Contains([]string{"code", "message", "status"}, n.Name.Name)
 }
 
 // sized checks what is being added. That stops doubling, and leaves slower growth to the heap's guard.

@@ -58,6 +58,8 @@ func init() {
 		"dumps":  builtIn("json.dumps", dumpJSON),
 	}}
 	library["math"] = mathModule()
+	// A flow spells these as YAML does, whatever its engine: `when: true`, `otherwise: null`.
+	library["true"], library["false"], library["null"] = starlark.True, starlark.False, starlark.None
 }
 
 func builtIn(name string, body function) *starlark.Builtin {
