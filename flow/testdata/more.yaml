@@ -23,6 +23,7 @@
 - {name: load/comment-in-data, flow: "nodes:\n  a:\n    http:\n      url: x\n      data:\n        id: #{id}\n", invalid: id has no value}
 - {name: load/open-placeholder, flow: "nodes: {a: {http: {url: 'x/#{id'}}}", invalid: "f.yaml:1:28: #{ needs"}
 - {name: load/placeholder-syntax, flow: "nodes: {a: {http: {url: 'x/#{1 +* 2}'}}}", invalid: "f.yaml:1:33:"}
+- {name: load/groovy-file, flow: 'nodes: {a: {body: "@_/a.groovy"}}', files: {a.groovy: "def x = 1"}, invalid: 'f.yaml:1:19: the engine "groovy" needs a JVM'}
 - {name: load/unknown-verb, flow: "nodes: {a: {http: {url: x, verb: pots}}}", invalid: did you mean "POST"}
 - {name: load/other-scheme, flow: "nodes: {a: {http: {url: 'file:///notes.txt'}}}", invalid: must be http or https}
 - {name: load/header-on-script, flow: "nodes: {a: {body: 1, header: {x: y}}}", invalid: belongs in a web node}

@@ -35,6 +35,8 @@ var byExtension = map[string]string{
 	".py":   "python",
 	".star": "python",
 	".jq":   "jq",
+
+	".groovy": "groovy", // so that it is refused by name, not read as another language
 }
 
 // Lookup finds an engine by its name in any letter case. Those in extra hide the built-in ones.
