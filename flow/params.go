@@ -39,6 +39,35 @@ func (p *Param) accepts(v value.Value) bool {
 	}
 }
 
+// convert makes a float of an integer given for one, or zmb would drop the fraction
+// when it divides. An integer that a float would round stays as it is.
+func (p *Param) convert(v value.Value) (converted value.Value, changed bool) {
+	const mostExact = 1 << 53
+	if n, isInt := v.(int64); isInt && p.Type == "float" && -mostExact <= n && n <= mostExact {
+		return float64(n), true
+	}
+	return v, false
+}
+
+// convertParams leaves the caller's object as it is.
+func (f *Flow) convertParams(given *value.Object) *value.Object {
+	params := given
+	for i := range f.params {
+		p := &f.params[i]
+		if p.Type != "float" {
+			continue
+		}
+		v, _ := given.Get(p.Name)
+		if converted, changed := p.convert(v); changed {
+			if params == given {
+				params = given.Clone()
+			}
+			params.Set(p.Name, converted)
+		}
+	}
+	return params
+}
+
 func (p *Param) mismatch(v value.Value) string {
 	return fmt.Sprintf("parameter %q must be %s, not %s", p.Name, p.Type, describe(v))
 }
@@ -178,7 +207,7 @@ func (l *loader) readParams(n *document.Node, longKeys ...string) (params []Para
 }
 
 func (l *loader) readDefault(p *Param, n *document.Node) {
-	p.Default = n.Value()
+	p.Default, _ = p.convert(n.Value())
 	if p.Type == "string" && n.Kind == document.Scalar && !n.IsNull() {
 		p.Default = n.Text // 01234 keeps its zero
 	}

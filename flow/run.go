@@ -90,6 +90,7 @@ func (r *run) execute(ctx context.Context) (value.Value, *Error) {
 	if failure := r.flow.checkParams(r.params); failure != nil {
 		return nil, failure
 	}
+	r.params = r.flow.convertParams(r.params)
 	if r.opts.Journal != nil {
 		r.journal = newJournal(ctx, r.opts.Journal)
 	} else if plan.wait != nil && !r.mocksEveryWait() {

@@ -79,6 +79,13 @@
 - {name: target/ambiguous, flow: "nodes: {a: {body: 1}, b: {body: 2}}", code: params, message: "name one of a, b"}
 - {name: target/declared, flow: "target: a\nnodes: {a: {body: 1}, b: {body: 2}}", result: 1}
 - {name: params/int-is-float, flow: "params: {x: float}\nnodes: {a: {body: x}}", params: {x: 3}, result: 3}
+- name: params/float-divides-as-one
+  flow: |
+    engine: zmb
+    params: {x: float, y: {type: float, default: 1}, n: number, id: float}
+    nodes: {a: {body: [x / 2, y / 2, n / 2, id]}}
+  params: {x: 3, n: 3, id: 7615917337495251231}
+  result: [1.5, 0.5, 1, 7615917337495251231]
 - {name: params/float-is-not-int, flow: "params: {x: Integer}\nnodes: {a: {body: x}}", params: {x: 3.5}, code: params, message: "must be int, not the float 3.5"}
 - {name: params/null-is-mistyped, flow: "params: {x: str}\nnodes: {a: {body: x}}", params: {x: null}, code: params}
 - {name: params/optional, flow: "params: {x: {type: int, default: null}}\nnodes: {a: {body: x === null}}", result: true}
