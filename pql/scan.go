@@ -247,8 +247,8 @@ func skipEscape(data []byte, at int) int {
 	case '"', '\\', '/', 'b', 'f', 'n', 'r', 't':
 		return at + 2
 	}
-	if _, size := unicodeEscape(string(data[at:min(at+len(`\uXXXX\uXXXX`), len(data))])); size > 0 {
-		return at + size
+	if _, ok := codeUnit(string(data[at:min(at+len(`\uXXXX`), len(data))])); ok {
+		return at + len(`\uXXXX`)
 	}
 	return malformed
 }

@@ -120,7 +120,7 @@ func unquote(raw []byte) []byte {
 	if bytes.IndexByte(raw, '\\') < 0 {
 		return raw[1 : len(raw)-1]
 	}
-	text, _ := jsontext.AppendUnquote(nil, raw)
+	text, _ := jsontext.AppendUnquote(nil, raw) // half a surrogate pair is an error, and still gives U+FFFD
 	return text
 }
 

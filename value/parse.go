@@ -7,6 +7,7 @@ import (
 	"io"
 	"slices"
 	"sync"
+	"unicode/utf8"
 
 	"github.com/go-json-experiment/json/jsontext"
 )
@@ -24,7 +25,8 @@ func (e *SyntaxError) Error() string {
 func (e *SyntaxError) Unwrap() error { return e.Err }
 
 // Parse reads one JSON value that nests at most [MaxDepth] deep. If an object
-// repeats a key, the last value counts. Errors are a [*SyntaxError].
+// repeats a key, the last value counts. The text must be UTF-8, but an escape of half
+// a surrogate pair, which JSON allows, gives U+FFFD. Errors are a [*SyntaxError].
 func Parse(data []byte) (Value, error) { return ParseDepth(data, MaxDepth) }
 
 // ParseDepth is [Parse] with another nesting limit. Past it, the error wraps [ErrLimit].
@@ -32,7 +34,7 @@ func ParseDepth(data []byte, maxDepth int) (Value, error) {
 	p := parsers.Get().(*parser)
 	defer p.release()
 	p.input = *bytes.NewBuffer(data) // the decoder reads a bytes.Buffer in place
-	p.decoder.Reset(&p.input, allowRepeats)
+	p.decoder.Reset(&p.input, allowRepeats, jsontext.AllowInvalidUTF8(utf8.Valid(data)))
 	p.maxDepth = maxDepth
 
 	v, err := p.value()

@@ -36,6 +36,7 @@ func TestParseKeepsTypesDigitsAndOrder(t *testing.T) {
 		{"1e999", "value.Decimal", "1e999"},
 		{"1e-999", "value.Decimal", "1e-999"},
 		{`"\u00e9<\n"`, "string", `"é<\n"`},
+		{`"cut \ud83d\u0021"`, "string", "\"cut \uFFFD!\""},
 		{` {"z": 1, "a": [], "z": {}} `, "*value.Object", `{"z":{},"a":[]}`},
 	} {
 		v := parse(t, c.in)
@@ -126,7 +127,7 @@ func FuzzParse(f *testing.F) {
 	f.Fuzz(func(t *testing.T, data []byte) {
 		v, err := value.Parse(data)
 		if err != nil {
-			if json.Valid(data) && utf8.Valid(data) && !errors.Is(err, value.ErrLimit) && !strings.Contains(err.Error(), "surrogate") {
+			if json.Valid(data) && utf8.Valid(data) && !errors.Is(err, value.ErrLimit) {
 				t.Fatalf("valid JSON was refused: %v", err)
 			}
 			return

@@ -148,7 +148,7 @@ func (s *server) eventList(r *request) (events [][]byte, err error) {
 		return nil, err
 	}
 	var items []jsontext.Value
-	if err := json.Unmarshal(textfile.Decode(body), &items, jsontext.AllowDuplicateNames(true)); err != nil {
+	if err := json.Unmarshal(textfile.Decode(body), &items, jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true)); err != nil {
 		return nil, refusal.Invalid("a batch of CloudEvents must be a JSON array: %v", err)
 	}
 	for i, item := range items {

@@ -110,6 +110,9 @@ func (s *sender) send(ctx context.Context, args []string) error {
 	return answer(&s.remote, reply, func(sent int) { s.say("sent %s to %s", plural(sent, "event"), topic) })
 }
 
+// shapeOnly splits a document into events, and leaves their text to be checked one by one.
+var shapeOnly = json.JoinOptions(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
+
 // check copies the events to out, one on each line, or names those that are broken.
 func (s *sender) check(name string, input io.Reader, out io.Writer) (count int, err error) {
 	head, err := io.ReadAll(io.LimitReader(input, int64(s.limits.BatchBytes)))
@@ -117,7 +120,7 @@ func (s *sender) check(name string, input io.Reader, out io.Writer) (count int, 
 		return 0, err
 	}
 	unit := "line"
-	if whole := jsontext.Value(head); len(head) < s.limits.BatchBytes && whole.IsValid(jsontext.AllowDuplicateNames(true)) {
+	if whole := jsontext.Value(head); len(head) < s.limits.BatchBytes && whole.IsValid(shapeOnly) {
 		unit, head = "event", linesOf(whole)
 	}
 	spool := bufio.NewWriter(out)
@@ -141,10 +144,10 @@ func linesOf(whole jsontext.Value) (lines []byte) {
 	items := []jsontext.Value{whole}
 	if whole.Kind() == '[' {
 		items = nil
-		_ = json.Unmarshal(whole, &items, jsontext.AllowDuplicateNames(true)) // it is valid
+		_ = json.Unmarshal(whole, &items, shapeOnly) // it is valid
 	}
 	for _, item := range items {
-		_ = item.Compact(jsontext.AllowDuplicateNames(true)) // likewise
+		_ = item.Compact() // likewise
 		lines = append(append(lines, item...), '\n')
 	}
 	return lines

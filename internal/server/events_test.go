@@ -103,6 +103,19 @@ nodes:
 	wantColumn(t, s.List("/v1/runs"), "result", `[7.5,"none","a"]`, `[0.5,"hot","b"]`)
 }
 
+func TestAnEventWithHalfASurrogatePairRuns(t *testing.T) {
+	servicetest.OnEachDatabase(t, func(t *testing.T, config server.Config) {
+		s := servicetest.Start(t, config)
+		s.Post("/v1/workflows", `{name: echo, params: {note: string}, nodes: {out: {body: note}}}`)
+		s.Post("/v1/rules", `{name: all, topic: in, match: note.startsWith("cut"), run: echo}`)
+		s.Send("in", `{"note": "cut \ud83d"}`)
+		s.Settle()
+		runs := s.List("/v1/runs")
+		wantColumn(t, runs, "result", "cut \uFFFD")
+		wantFields(t, s.Get("/v1/runs/"+runs[0].Text("id")), "event.note", "cut \uFFFD")
+	})
+}
+
 func TestAFailedMatchIsListedAndCanBeRedriven(t *testing.T) {
 	servicetest.OnEachDatabase(t, func(t *testing.T, config server.Config) {
 		s := servicetest.Start(t, config)
