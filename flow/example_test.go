@@ -71,3 +71,29 @@ func ExampleLoad_problems() {
 	// total.yaml:3:38: unknown node "prise" in depends; did you mean "price"?
 	// total.yaml:3:46: unknown key "timout" in node "total"; did you mean "timeout"?
 }
+
+func ExampleFlow_Record() {
+	f, err := flow.Load("price.yaml", []byte(`
+params: {kg: int}
+nodes:
+  price: {any: [letter, parcel]}
+  letter: {when: kg < 2, body: 1.55}
+  parcel: {body: "console.log('weighs', kg); 4 + kg"}
+`), flow.Config{})
+	if err != nil {
+		log.Fatal(err)
+	}
+	record := f.Record(context.Background(), value.ObjectOf("kg", 5), flow.Options{Observer: func(event flow.Event) {
+		if event.Kind == flow.NodePrinted {
+			fmt.Println(event.Node, "printed:", event.Text)
+		}
+	}})
+	for _, node := range record.Nodes {
+		fmt.Println(node.Name, node.Status, node.Result)
+	}
+	// Output:
+	// parcel printed: weighs 5
+	// price succeeded 9
+	// letter skipped <nil>
+	// parcel succeeded 9
+}

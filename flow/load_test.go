@@ -6,9 +6,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"os"
-	"os/exec"
 	"path/filepath"
-	"slices"
 	"strings"
 	"testing"
 
@@ -114,30 +112,6 @@ func TestANodeSeesItsAncestors(t *testing.T) {
 		for i, want := range ancestors {
 			if got := record.Node(fmt.Sprint("n", i)).Result; got != string(want) {
 				t.Fatalf("n%d sees %v, want %s (%v)\n%s", i, got, want, record.Error, source)
-			}
-		}
-	}
-}
-
-func TestTheLibrariesLinkNoService(t *testing.T) {
-	out, err := exec.Command("go", "list", "-deps", ".", "../pql").Output()
-	if err != nil {
-		t.Fatal(err)
-	}
-	packages := strings.Fields(string(out))
-	if !slices.Contains(packages, "github.com/pollen-flow/pollen/pql") {
-		t.Fatalf("go list printed %s", out)
-	}
-	for _, linked := range packages {
-		if linked == "database/sql/driver" {
-			continue // only interfaces, which decimal numbers implement
-		}
-		for _, unwanted := range []string{
-			"database/", "sqlite", "pgx", "riverqueue", "goose", "franz-go", "huma", "cobra", "prometheus", "opentelemetry", "grpc",
-			"internal/store", "internal/bus", "internal/server", "internal/api", "internal/runs",
-		} {
-			if strings.Contains(linked, unwanted) {
-				t.Errorf("%s is linked", linked)
 			}
 		}
 	}

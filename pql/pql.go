@@ -16,7 +16,6 @@ import (
 // The limits that apply where [Limits] does not set another.
 const (
 	DefaultTextBytes = 64 << 10
-	DefaultNesting   = 200
 	DefaultWork      = 10_000_000
 )
 
@@ -33,7 +32,7 @@ type Limits struct {
 
 // limitsOf applies the overrides to the defaults, in order.
 func limitsOf(overrides []Limits) Limits {
-	limits := Limits{DefaultTextBytes, DefaultNesting, DefaultWork}
+	limits := Limits{DefaultTextBytes, value.MaxDepth, DefaultWork}
 	for _, override := range overrides {
 		if override.TextBytes > 0 {
 			limits.TextBytes = override.TextBytes

@@ -147,3 +147,9 @@ func Example() {
 	fmt.Println(id, value.Text(order))
 	// Output: 7615917337495251231 {"id":7615917337495251231,"total":12.0}
 }
+
+func ExampleFrom() {
+	v, err := value.From(map[string]any{"sizes": []int{1, 2}, "id": uint64(1) << 63})
+	fmt.Println(value.Text(v), err)
+	// Output: {"id":9223372036854775808,"sizes":[1,2]} <nil>
+}
