@@ -23,7 +23,7 @@ const (
 type Limits struct {
 	// TextBytes is the greatest length of a rule's text.
 	TextBytes int
-	// Nesting is how deeply the text's brackets, binders and prefix operators nest.
+	// Nesting is how deeply the text's brackets, binders and prefix operators nest; 200 by default.
 	Nesting int
 	// Work is the number of steps that one rule may take on one event. A step is
 	// about one operator applied to one value, or to 16 bytes of text.
