@@ -38,9 +38,12 @@ var (
 )
 
 // serveHere starts the default service in this process, as the peers' libraries run. database is "" for SQLite.
-func serveHere(database string) (*instance, error) {
+func serveHere(database string, adjustments ...func(*server.Config)) (*instance, error) {
 	config := server.DefaultConfig()
 	config.Data, config.Database, config.AdminToken, config.Log = scratchFolder(), database, benchToken, errorLog
+	for _, adjust := range adjustments {
+		adjust(&config)
+	}
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		return nil, err
