@@ -71,6 +71,7 @@ type Batch struct {
 }
 
 // A Handler decides a batch. Until it returns nil the batch is delivered again.
+// After that its records and their bytes are reused, so it must copy what it keeps.
 type Handler func(context.Context, Batch) error
 
 // A Subscription asks for a topic's records from a time on. Once some are consumed,

@@ -107,7 +107,10 @@ func (in *instance) consume(gate bus.Handler) (stop func()) {
 					tx.AfterCommit(func() {
 						in.mu.Lock()
 						defer in.mu.Unlock()
-						in.decided[batch.Topic] = append(in.decided[batch.Topic], batch.Records...)
+						for _, record := range batch.Records {
+							record.Value = slices.Clone(record.Value)
+							in.decided[batch.Topic] = append(in.decided[batch.Topic], record)
+						}
 					})
 				}
 				return err
@@ -188,7 +191,7 @@ func TestRecordsArriveWholeAndInOrder(t *testing.T) {
 	onEachKind(t, func(r *rig) {
 		in, before := r.open(r.a), time.Now().Truncate(time.Millisecond)
 		in.consume(nil)
-		sent := append(numbers(0, 2500),
+		sent := append(numbers(0, 9000),
 			bus.Record{Key: "k", Value: []byte("\x00\xff 7615917337495251231"), Headers: []bus.Header{{Key: "x", Value: "1"}, {Key: "x", Value: "\xfe"}, {Key: "empty"}}},
 			bus.Record{Key: "k", Value: []byte(strings.Repeat("x", 1<<20))})
 		in.publish(r.a, sent...)

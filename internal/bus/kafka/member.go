@@ -65,6 +65,7 @@ func (b *Bus) join(sources map[string]source, handle bus.Handler) (_ *member, er
 		kgo.HeartbeatInterval(heartbeat),
 		kgo.RebalanceTimeout(3*b.config.SessionTimeout),
 		kgo.FetchMaxWait(fetchWait),
+		kgo.WithPools(new(buffers)),
 		kgo.DisableAutoCommit(),
 		kgo.BlockRebalanceOnPoll(),
 		kgo.AdjustFetchOffsetsFn(m.take),

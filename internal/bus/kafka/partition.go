@@ -15,7 +15,7 @@ import (
 )
 
 const (
-	batchRecords = 1000
+	batchRecords = 4000
 	// queuedBytes is how much may wait for a partition before its fetching does.
 	queuedBytes = 1 << 20
 )
@@ -96,9 +96,10 @@ func (p *partition) drain() (records []*kgo.Record) {
 
 func (p *partition) work(ctx context.Context) {
 	label := p.source.label(p.number)
+	var records []bus.Record
 	for duty.Sleep(ctx, time.Hour, p.fed) {
 		for fetched := range slices.Chunk(p.drain(), batchRecords) {
-			records := appendRecords(make([]bus.Record, 0, len(fetched)), fetched, label)
+			records = appendRecords(records[:0], fetched, label)
 			decide := func(ctx context.Context) error { return p.decide(ctx, records) }
 			if len(records) > 0 && duty.Retry(ctx, p.member.host.Log, "decide the events of "+p.source.Topic, decide) != nil {
 				return
@@ -106,6 +107,10 @@ func (p *partition) work(ctx context.Context) {
 			last := fetched[len(fetched)-1]
 			p.next.Store(&kgo.EpochOffset{Epoch: last.LeaderEpoch, Offset: last.Offset + 1})
 			p.member.progressed.Ring()
+			clear(records)
+			for _, r := range fetched {
+				r.Recycle()
+			}
 		}
 	}
 }

@@ -151,7 +151,7 @@ func appendRecords(records []bus.Record, fetched []*kgo.Record, label string) []
 		if len(r.Headers) > 0 {
 			record.Headers = make([]bus.Header, len(r.Headers))
 			for i, h := range r.Headers {
-				record.Headers[i] = bus.Header{Key: h.Key, Value: string(h.Value)}
+				record.Headers[i] = bus.Header{Key: strings.Clone(h.Key), Value: string(h.Value)}
 			}
 		}
 		records = append(records, record)
