@@ -99,6 +99,14 @@ func TestAKafkaTopicMayAppearGrowAndBeMadeAnew(t *testing.T) {
 		k.CreateTopic("in", 1)
 		s.Send(topic, `{"n": 3}`)
 		wantResults(t, s, "all", "1", "2", "3")
+
+		_, err = k.Admin.DeleteTopic(t.Context(), topic)
+		servicetest.Must(t, err)
+		servicetest.Eventually(t, "an event to create the topic again", func() bool {
+			_, err := s.Try("POST", "/v1/topics/"+topic+"/events", numbered(4, 5)[0])
+			return err == nil && len(s.List("/v1/runs")) > 3
+		})
+		wantResults(t, s, "all", "1", "2", "3", "4")
 	})
 }
 
@@ -233,7 +241,12 @@ func TestWhileKafkaIsDownTheServiceSaysSoAndThenCatchesUp(t *testing.T) {
 		t.Error("the run's events do not wait in the outbox")
 	}
 
-	broker, err = kfake.NewCluster(kfake.NumBrokers(1), data, kfake.ListenFn(func(network, _ string) (net.Listener, error) { return net.Listen(network, address) }))
+	var listener net.Listener
+	servicetest.Eventually(t, "the broker's port to be free", func() bool {
+		listener, err = net.Listen("tcp", address)
+		return err == nil
+	})
+	broker, err = kfake.NewCluster(kfake.NumBrokers(1), data, kfake.ListenFn(func(string, string) (net.Listener, error) { return listener, nil }))
 	servicetest.Must(t, err)
 	defer broker.Close()
 	defer s.Stop()

@@ -32,6 +32,7 @@ func (b *Bus) borrowProducer() (_ *producer, err error) {
 		p.Client, err = b.newClient(
 			kgo.ProducerLinger(0),
 			kgo.MaxBufferedRecords(100_000),
+			kgo.UnknownTopicRetries(15), // a topic that was just created takes a moment to reach every broker
 			// A sender must get an answer while Kafka is away. If it sends again, message ids catch the repeat.
 			kgo.AllowIdempotentProduceCancellation(),
 			kgo.ProducerBatchMaxBytesFn(func(name string) int32 {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"slices"
 	"strconv"
 
 	"github.com/twmb/franz-go/pkg/kadm"
@@ -57,7 +58,7 @@ func (b *Bus) produce(ctx context.Context, topic string, records []bus.Record) (
 		return err
 	}
 	defer func() {
-		if p.users.Done(); errors.Is(err, errLimitChanged) || errors.Is(err, kerr.MessageTooLarge) || isGone(err) {
+		if p.users.Done(); isStale(err) {
 			b.producers.retire(p)
 		}
 	}()
@@ -76,9 +77,10 @@ func (b *Bus) produce(ctx context.Context, topic string, records []bus.Record) (
 	return p.send(ctx, outgoing)
 }
 
-// isGone reports whether a topic was deleted, and perhaps made anew, under its producer.
-func isGone(err error) bool {
-	return errors.Is(err, kerr.UnknownTopicID) || errors.Is(err, kerr.UnknownTopicOrPartition)
+// isStale reports whether a topic may have been changed, deleted or made anew under its producer.
+func isStale(err error) bool {
+	signs := []error{errLimitChanged, kerr.MessageTooLarge, kerr.UnknownTopicID, kerr.UnknownTopicOrPartition, context.DeadlineExceeded}
+	return slices.ContainsFunc(signs, func(sign error) bool { return errors.Is(err, sign) })
 }
 
 // prepare makes sure of a topic, and returns its largest batch.
