@@ -5,10 +5,12 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/pollen-flow/pollen/internal/catalog"
+	"github.com/pollen-flow/pollen/internal/textfile"
 )
 
 // Find lists the case files in folders and below them. A flow's or rule's own file stands for its cases.
@@ -49,6 +51,8 @@ func find(path string) (files []string, err error) {
 			return fs.SkipDir
 		case !entry.IsDir() && isCaseFile(name):
 			files = append(files, name)
+		case !entry.IsDir() && isMisnamed(name):
+			return fmt.Errorf("%s has cases, but would not be run; end its name with .test.yaml", name)
 		}
 		return nil
 	})
@@ -56,6 +60,21 @@ func find(path string) (files []string, err error) {
 }
 
 func isCaseFile(path string) bool { return catalog.IsTestFile(filepath.ToSlash(path)) }
+
+var (
+	nearMiss = regexp.MustCompile(`(?i)(^|[._-])(tests?|spec|cases)[._-].*(yaml|yml)(\.txt)?$`)
+	casesKey = regexp.MustCompile(`(?m)^cases:`)
+)
+
+// isMisnamed finds such as bake_test.yaml, whose cases would otherwise be passed over in silence.
+func isMisnamed(path string) bool {
+	name := filepath.Base(path)
+	if name[0] == '.' || !nearMiss.MatchString(name) {
+		return false
+	}
+	text, _ := os.ReadFile(path) // it then has no cases
+	return casesKey.Match(textfile.Decode(text))
+}
 
 func stem(path string) string { return strings.TrimSuffix(path, filepath.Ext(path)) }
 

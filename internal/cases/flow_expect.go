@@ -72,13 +72,14 @@ func (in *flowReader) expectation(c *document.Node) (e flowExpectation) {
 // errorParts reads a map, or a bare code or HTTP status.
 func (in *flowReader) errorParts(n *document.Node, what string, keys ...string) (e errorParts) {
 	code, status := n.Get("code"), n.Get("status")
-	if _, isNumber := n.Value().(int64); isNumber {
+	switch _, isNumber := n.Value().(int64); {
+	case isNumber:
 		status = n
-	} else if n.IsNull() {
+	case n.IsNull():
 		in.Addf(n.Position, "%s needs a code, one of %s, or an HTTP status", what, strings.Join(codes, ", "))
-	} else if n.Kind == document.Scalar {
+	case n.Kind == document.Scalar:
 		code = n
-	} else {
+	default:
 		in.Map(n, what, keys...)
 	}
 	e = errorParts{flow.Code(in.word(code, "an error's code", codes...)), in.Int(status, "status", 400), n.Get("node"), n.Get("message")}

@@ -103,12 +103,12 @@ func (in *flowReader) mockedError(n *document.Node, kind flow.Kind) *flow.Error 
 // even if the flow's on_error gets over it.
 func (r *flowRun) standIn(node string, m *mock) flow.Mock {
 	refused := false
-	refuse := func(at diag.Position, format string, args ...any) (value.Value, *flow.Error) {
+	refuse := func(at diag.Position, format string, args ...any) *flow.Error {
 		if !refused {
 			r.Differences.Addf(at, format, args...)
 		}
 		refused = true
-		return nil, &flow.Error{Code: flow.CodeParams, Message: "it is not mocked"}
+		return &flow.Error{Code: flow.CodeParams, Message: "it is not mocked"}
 	}
 	return func(call flow.Call) (value.Value, *flow.Error) {
 		r.mu.Lock()
@@ -119,15 +119,15 @@ func (r *flowRun) standIn(node string, m *mock) flow.Mock {
 		i := slices.IndexFunc(m.answers, func(a *answer) bool { return (a.times == 0 || r.used[a] < a.times) && a.fits(call) })
 		switch {
 		case len(m.answers) == 0:
-			return refuse(m.at, "the node %q %s, but has no mock; add mock: {%s: {result: …}}", node, intent(call), node)
+			return nil, refuse(m.at, "the node %q %s, but has no mock; add mock: {%s: {result: …}}", node, intent(call), node)
 		case i < 0:
-			return refuse(m.at, "the node %q %s, but no answer of its mock fits%s", node, intent(call), m.seen(call))
+			return nil, refuse(m.at, "the node %q %s, but no answer of its mock fits%s", node, intent(call), m.seen(call))
 		}
 		a := m.answers[i]
 		r.used[a]++
 		if call.Wait != nil && a.failure == nil {
 			if why := whyNotTaken(call.Wait, a.result); why != "" {
-				return refuse(a.at, "the node %q would not take this event: %s", node, why)
+				return nil, refuse(a.at, "the node %q would not take this event: %s", node, why)
 			}
 		}
 		return a.result, a.failure

@@ -1,6 +1,7 @@
 package cases
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"fmt"
@@ -61,6 +62,8 @@ func (in *reader) ruleCases(root *document.Node, file string, rule *catalog.Rule
 	report, err := catalog.New(catalog.Config{Limits: in.Limits}).CheckFolder(config.Project)
 	if in.Problems = append(in.Problems, report.Problems...); err != nil {
 		in.Addf(root.Position, "%v", err)
+	} else if len(report.Problems) == 0 && !slices.ContainsFunc(report.Entries, func(e *catalog.Entry) bool { return e.Name == rule.Name && bytes.Equal(e.Source, rule.Source) }) {
+		in.Addf(root.Position, "the project does not load %s; it leaves out hidden files and folders named testdata", file)
 	}
 	return func(n *document.Node) func(context.Context, *Result) {
 		in.Map(n, "a rule's case", slices.Concat([]string{"name", "description", "events"}, stepKeys)...)
@@ -126,6 +129,9 @@ func (in *reader) step(n *document.Node, clock *clock) step {
 	return s
 }
 
+// A longer duration is more likely to be epoch milliseconds.
+const longestOffset = 10 * 365 * 24 * time.Hour
+
 // A clock gives the events of a case their times. A duration counts from the latest time that was written out, or from now.
 type clock struct{ start, last time.Time }
 
@@ -142,7 +148,7 @@ func (c *clock) read(in *reader, n *document.Node) time.Time {
 	t, ok := watch.ParseTime(strings.Replace(strings.ToUpper(text), " ", "T", 1))
 	if ok {
 		c.start = t
-	} else if d, err := document.ParseDuration(text); err == nil {
+	} else if d, err := document.ParseDuration(text); err == nil && d < longestOffset {
 		t = c.start.Add(d)
 	} else {
 		in.Addf(n.Position, "at must be a time such as 2027-03-14T09:30:00Z, or a duration such as 90s, not %q", text)
