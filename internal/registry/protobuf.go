@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protoreflect"
@@ -19,15 +20,28 @@ import (
 // 64-bit integers and knows no limits.
 type protoWriter struct {
 	*output
-	types *dynamicpb.Types
+	types  *dynamicpb.Types
+	budget *int // of bytes to unmarshal
 }
+
+// rereads bounds how often a record is read over, since each Any within an Any is a copy.
+const rereads = 8
+
+// A record of nothing but empty messages takes some 200 times its size in memory, so large ones take turns.
+const largeRecord = 64 << 10
+
+var decodingLarge sync.Mutex
 
 func (s *protoSchema) decode(out *output, payload []byte) error {
 	descriptor, payload, err := s.messageOf(payload)
 	if err != nil {
 		return err
 	}
-	w := protoWriter{out, s.types}
+	if len(payload) > largeRecord {
+		decodingLarge.Lock()
+		defer decodingLarge.Unlock()
+	}
+	w := protoWriter{out, s.types, new(rereads * out.maxBytes)}
 	m, err := w.unmarshal(descriptor, payload)
 	if err != nil {
 		return err
@@ -36,6 +50,9 @@ func (s *protoSchema) decode(out *output, payload []byte) error {
 }
 
 func (w protoWriter) unmarshal(descriptor protoreflect.MessageDescriptor, data []byte) (protoreflect.Message, error) {
+	if *w.budget -= len(data); *w.budget < 0 {
+		return nil, fmt.Errorf("%w: its Any messages hold more than %d times the event limit together", value.ErrLimit, rereads)
+	}
 	m := dynamicpb.NewMessage(descriptor)
 	// A Struct takes three messages for each level of its JSON.
 	options := proto.UnmarshalOptions{Resolver: w.types, DiscardUnknown: true, RecursionLimit: 3 * (w.maxDepth + 1)}

@@ -34,6 +34,10 @@ func TestProtobuf(t *testing.T) {
 	const spelledOut = proto3 + `package p; message B { repeated .p.B.MEntry m = 1;
 		message MEntry { option map_entry = true; string key = 1; int32 value = 2; } message C { int32 c = 1; } }`
 	const tree = proto3 + `message T { T t = 1; repeated T many = 2; }`
+	wrapped := nested(2, strings.Repeat("x", eventLimit*3/4))
+	for range 15 {
+		wrapped = nested(1, "/google.protobuf.Any") + nested(2, wrapped)
+	}
 	f := newFixture(t)
 	for i, c := range []struct{ schema, payload, want string }{
 		{proto3 + `message M { uint64 z = 2; int64 a_b = 1; }`, first + varint(1, 7615917337495251231) + varint(2, math.MaxUint64),
@@ -73,6 +77,7 @@ func TestProtobuf(t *testing.T) {
 		{tree, first + nestedTimes(1000), "!nesting is deeper than 20"},
 		{tree, first + strings.Repeat(nested(2, ""), eventLimit/4), "!over the event limit"},
 		{using("confluent/type/decimal", "confluent.type.Decimal"), first + nested(1, nested(1, "\x01")+varint(3, math.MaxInt32)), "!a decimal may have"},
+		{using("google/protobuf/any", "google.protobuf.Any"), first + nested(1, wrapped), "!its Any messages hold more"},
 		{using("../secret", "int32"), first, `!it imports "../secret.proto", but has no reference`},
 		{proto3 + `message M {`, first, "!syntax error"},
 	} {

@@ -13,18 +13,18 @@ import sys
 import tempfile
 from pathlib import Path
 
-import confluent_kafka.schema_registry.confluent.type.decimal_pb2 as decimal_pb2
 import google.type.date_pb2
 import grpc_tools
 from confluent_kafka.schema_registry import SchemaRegistryClient
 from confluent_kafka.schema_registry.avro import AvroSerializer
+from confluent_kafka.schema_registry.confluent.type import decimal_pb2
 from confluent_kafka.schema_registry.protobuf import ProtobufSerializer
 from confluent_kafka.serialization import MessageField, SerializationContext
 from google.protobuf import descriptor_pb2
 from grpc_tools import protoc
 
 CLIENT = SchemaRegistryClient.new_client({"url": "mock://"})
-PLACED = datetime.datetime(2027, 3, 14, 2, 30, 0, 250000, datetime.timezone.utc)
+PLACED = datetime.datetime(2027, 3, 14, 2, 30, 0, 250000, datetime.UTC)
 LINES = [{"sku": "tea", "grams": 0.1}, {"sku": "käse", "grams": 250}]
 
 AVRO = """{"type": "record", "name": "Order", "namespace": "shop", "fields": [
