@@ -2,6 +2,7 @@ package server_test
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -93,11 +94,31 @@ func TestRecentEventsAreAsRulesSeeThem(t *testing.T) {
 		s.Send("burst", numbered(0, 25_000)...)
 		wantFields(t, s.Get("/v1/topics/burst/events?limit=2"), "items.0.message_id", "m24999", "items.1.message_id", "m24998", "items.2", "null")
 
+		s.Send("burst", slices.Repeat([]string{`{"text": "` + strings.Repeat("x", 1_000_000) + `"}`}, 6)...)
+		if large := s.Get("/v1/topics/burst/events").At("items").([]value.Value); len(large) != 5 {
+			t.Errorf("the list has %d events of a megabyte", len(large))
+		}
+
 		reader.Post("/v1/workflows", echoWorkflow)
 		reader.AwaitRun(reader.Run("echo", "{}"), "succeeded")
 		wantFields(t, reader.Get("/v1/topics/pollen.lifecycle/events"), "items.0.event.type", "run.succeeded")
 		for _, other := range []*servicetest.Client{writer, s.Client} {
 			wantFields(t, other.Get("/v1/topics/pollen.lifecycle/events"), "items", "[]")
+		}
+	})
+}
+
+func TestRecentEventsOnKafka(t *testing.T) {
+	servicetest.OnEachKafka(t, func(t *testing.T, k *servicetest.Kafka) {
+		topic := k.CreateTopic("in", 3)
+		s := servicetest.Start(t, kafkaConfig(t, k))
+		s.Post("/v1/topics", `{name: `+topic+`}`)
+		wantFields(t, s.Get("/v1/topics/"+topic+"/events"), "items", "[]")
+		k.Produce(topic, 3, numbered(0, 6)...)
+		// Records of one millisecond on different partitions have no order.
+		ids := servicetest.Column(s.List("/v1/topics/"+topic+"/events?limit=100"), "message_id")
+		if got := strings.Join(slices.Sorted(slices.Values(ids)), " "); got != "m0 m1 m2 m3 m4 m5" {
+			t.Errorf("got %s", got)
 		}
 	})
 }

@@ -1,11 +1,13 @@
 package ui_test
 
 import (
+	"io"
 	"net/http"
 	"net/url"
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/chromedp/chromedp"
 
@@ -91,7 +93,7 @@ nodes:
 	b.see("details[open]", "Attempts", "A-1 for 120")
 
 	b.press("nav a", "Audit trail")
-	b.fill("message_id", "m2")
+	b.fill("message_id", "m2 ")
 	b.press("button", "Search")
 	b.press("button", "Explain")
 	b.see(".card", "Why did it not fire?", "total is 99")
@@ -218,18 +220,41 @@ func TestARunIsCanceledAndRetried(t *testing.T) {
 	b.see("details[open]:has(summary:focus)", "succeeded", "card")
 }
 
+func TestAnAirflowRunShowsItsTasks(t *testing.T) {
+	servicetest.Need(t, "POLLEN_TEST_CHROMIUM")
+	// One answer serves as the DAG, its run and that run's tasks.
+	airflow := servicetest.NewMock(t, func(w http.ResponseWriter, _ *http.Request) {
+		_, _ = io.WriteString(w, `{"state": "running", "total_entries": 1, "task_instances": [{"task_id": "extract", "map_index": -1,
+			"state": "success", "try_number": 2, "start_date": "2026-03-18T06:00:00Z", "end_date": "2026-03-18T06:01:30Z"}]}`)
+	})
+	config := servicetest.Config(t)
+	config.Airflow.URL, config.Airflow.Poll = airflow.URL+"/api/v1", 100*time.Millisecond
+	s := servicetest.Start(t, config)
+	s.Post("/v1/workflows", `{name: nightly, airflow: {dag: load}}`)
+	b := newBrowser(t, s.URL)
+	b.signIn(servicetest.AdminToken)
+	b.open("#/workflows/nightly")
+	b.fill("conf", `{"id": `+largeID+`}`)
+	b.inspect("airflow-workflow")
+	b.press("button", "Start a run")
+	b.see(".timeline", "extract", "2 attempts", "1 min 30 s")
+	b.see(`a[href^="`+airflow.URL+`"]`, "load")
+	b.see(".card", "Parameters", largeID)
+	b.inspect("airflow-run")
+}
+
 func TestSavingARuleKeepsWhatTheFormDoesNotShow(t *testing.T) {
 	s, b := start(t)
 	s.Post("/v1/workflows", `{name: w, params: {n: int}, nodes: {a: {body: n}, b: {body: a, depends: [a]}}}`)
 	s.Post("/v1/rules", `{name: r, description: kept, topic: in, match: true, max_retry_count: 0, retry_interval: 5s, enabled: false,
-		window: {every: 1500, key: shop, fire: last}, run: {workflow: w, node: a, params: {n: `+largeID+`}}}`)
+		window: {every: 1500, key: "a or\nb", fire: last}, run: {workflow: w, node: a, params: {n: `+largeID+`}}}`)
 	b.signIn(servicetest.AdminToken)
 	b.open("#/rules/r")
 	b.fill("match", "n > 1")
 	b.press("button", "Save")
 	b.see(".heading", "Version 2")
 	s.Expect(http.StatusOK, "GET", "/v1/rules/r", "", `"description":"kept"`, `"match":"n > 1"`, `"max_retry_count":0,"retry_interval":"5s","enabled":false`,
-		`"window":{"every":"1500","key":"shop","fire":"last"}`, `"run":{"workflow":"w","node":"a","params":{"n":"`+largeID+`"}}`)
+		`"window":{"every":"1500","key":"a or\nb","fire":"last"}`, `"run":{"workflow":"w","node":"a","params":{"n":"`+largeID+`"}}`)
 
 	b.press("button", "Delete")
 	b.press("dialog button", "Delete the rule")

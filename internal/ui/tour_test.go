@@ -27,7 +27,7 @@ func (b *browser) inspect(name string) {
 	for _, look := range []struct {
 		name, scheme string
 		width        int64
-	}{{"phone", "light", 360}, {"tablet", "light", 860}, {"dark", "dark", 1280}, {"light", "light", 1280}} {
+	}{{"phone", "light", 360}, {"tablet", "light", 940}, {"dark", "dark", 1280}, {"light", "light", 1280}} {
 		b.resize(look.width, 800, look.scheme)
 		if found := evaluate[[]string](b, flaws); len(found) > 0 {
 			b.t.Errorf("%s, %s: %q", name, look.name, found)
@@ -65,7 +65,7 @@ func TestEveryPageEmptyAndFull(t *testing.T) {
 		{"run-failed", "runs/" + runs.failed, "for each item"},
 		{"run-retrying", "runs/" + runs.retrying, "Retry 1 of 8"},
 		{"run-queued", "runs/" + runs.queued, "queued for a slot"},
-		{"audit", "audit", "triggered"},
+		{"audit", "audit", "watcher"},
 		{"why", "audit?message_id=A-1001&why=chocolate-donuts", `type is "muffin"`},
 		{"failures", "failures", "could not act"},
 		{"pools", "pools", "paused"},
@@ -113,11 +113,11 @@ nodes:
 	s.Post("/v1/rules", example("bakery/rules/chocolate-donuts.yaml"))
 	s.Post("/v1/rules", example("bakery/rules/wedding-cakes.yaml"))
 	s.Post("/v1/rules", `{name: first-delivery, topic: orders, match: order = "A-1002", run: deliver}`)
-	s.Send("orders", example("bakery/events.jsonl"))
-	s.Settle()
-	for range 50 {
+	for range 30 { // with the orders' runs, more than a page
 		runs.succeeded = s.Run("quote", `{"kg": 12, "country": "NO"}`)
 	}
+	s.Send("orders", example("bakery/events.jsonl"))
+	s.Settle()
 	runs.failed, runs.retrying, runs.queued = s.Run("deliver", `{"desk": "closed"}`), s.Run("deliver", `{"desk": "busy"}`), s.Run("collect", "{}")
 	s.AwaitRun(runs.succeeded, "succeeded")
 	s.AwaitRun(runs.failed, "failed")

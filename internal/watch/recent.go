@@ -20,6 +20,9 @@ type RecentEvent struct {
 	Dropped   string        `json:"dropped,omitempty" enum:"filtered,undecodable" doc:"Why rules do not see it; it then has no event"`
 }
 
+// recentBytes is about how much of the records a list holds, since pages ask for it often.
+const recentBytes = 4 << 20
+
 // Recent lists the latest events that a client may see on a topic, newest first.
 func (w *Watcher) Recent(ctx context.Context, client, name string, limit int) ([]RecentEvent, error) {
 	topic := w.catalog.Topic(name)
@@ -32,13 +35,15 @@ func (w *Watcher) Recent(ctx context.Context, client, name string, limit int) ([
 	if err != nil {
 		return nil, err
 	}
-	events := make([]RecentEvent, len(records))
-	for i := range records {
-		if events[i], err = w.show(ctx, topic, &records[i]); err != nil {
-			break
+	var events []RecentEvent
+	for i, size := 0, 0; i < len(records) && size < recentBytes; i++ {
+		shown, err := w.show(ctx, topic, &records[i])
+		if err != nil {
+			return nil, err
 		}
+		events, size = append(events, shown), size+len(records[i].Value)
 	}
-	return events, err
+	return events, nil
 }
 
 func (w *Watcher) show(ctx context.Context, topic *catalog.Topic, record *bus.Record) (RecentEvent, error) {

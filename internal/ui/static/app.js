@@ -58,8 +58,9 @@ async function navigate() {
   try {
     me = await get("v1/me", signal);
   } catch (error) {
-    if (!signal.aborted) askForToken(error.message);
-    return;
+    if (signal.aborted) return;
+    shownPage = root.ariaBusy = null;
+    return show(root, h("main.sign-in", card(null, empty(sentence(error.message), "", h("button.primary", { onclick: navigate }, "Try again")))));
   }
   const content = await contentOf(page, search, me, signal);
   if (signal.aborted) return;
@@ -95,5 +96,5 @@ if (exact) {
   addEventListener("token-refused", () => signOut("Your token is no longer valid. Sign in again."));
   navigate();
 } else {
-  show(root, h("main.sign-in", notice("bad", "This browser would round large numbers. Use Chrome 114, Firefox 135, Safari 18.4 or later.")));
+  show(root, h("main.sign-in", notice("bad", "This browser would round large numbers. Use a current version of Chrome, Firefox or Safari.")));
 }

@@ -1,6 +1,5 @@
 // How a rule fared on an event: clause by clause, and stage by stage.
 import { h } from "./dom.js";
-import { sentence } from "./format.js";
 import { brief } from "./json.js";
 import { badge, link, notice, toneOf } from "./parts.js";
 
@@ -18,19 +17,20 @@ function clauseItem(clause) {
 const clauseList = (all) => h("ul.clauses", all.map(clauseItem));
 
 /** The parts of a whole rule. Its own text is on the page already. */
-export function clauses(whole) {
-  const [first] = whole.clauses ?? [];
-  return clauseList(whole.clauses?.length > 1 && whole.text.includes(first.text) ? whole.clauses : [whole]);
-}
+export const clauses = (whole) => clauseList(whole.clauses?.length > 1 ? whole.clauses : [whole]);
 
 /** The answer of the explain route. */
 export function explanation(answer) {
+  // The service puts clauses between backticks. Any others are the event's own text.
+  const textsOf = (clause) => [`\`${clause.text}\``, ...(clause.clauses ?? []).flatMap(textsOf)];
+  const quoted = new Set(answer.stages.flatMap((stage) => stage.clauses ?? []).flatMap(textsOf));
+  const withCode = (text) => text.split(/(`[^`]+`)/).map((part) => (quoted.has(part) ? h("code", part.slice(1, -1)) : part));
   const stage = ({ stage: name, status, detail, clauses: parts }) => h("li", { class: status },
     mark(toneOf(status), status),
-    h("div", h("strong", name), " ", h("span.muted", detail), parts?.map(clauses)));
+    h("strong", name), h("div", h("p.muted", withCode(detail)), parts?.map(clauses)));
   return h("div.stack",
     notice(answer.fired ? "good" : "warn",
-      h("p", sentence(answer.summary)),
+      h("p", withCode(answer.summary)),
       h("p.meta", badge(answer.outcome.replace("_", " ")), h("span", link("rule", answer.rule), answer.rule_version > 0 && `, version ${answer.rule_version}`),
         answer.run_id && h("span", "run ", link("run", answer.run_id)))),
     h("ol.stages", answer.stages.map(stage)));

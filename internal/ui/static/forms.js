@@ -85,6 +85,7 @@ export const submitButton = (label, primary = true) => h("button", { value: labe
 export function filters(page, ...controls) {
   const apply = (event) => {
     event.preventDefault();
+    for (const search of element.querySelectorAll("[type=search]")) search.value = search.value.trim();
     location.hash = withQuery(page, Object.fromEntries(new FormData(element)));
   };
   const element = h("form.filters", { role: "search", onsubmit: apply, onchange: (event) => event.target.matches("select") && apply(event) }, controls);

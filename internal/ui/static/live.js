@@ -30,10 +30,10 @@ export function keepingPlace(root, change) {
 }
 
 /** An element that shows render(await load()), and again whenever that changes, until the signal. */
-export async function live(signal, load, render, every = 2000) {
+export async function live(signal, load, render, { every = 2000, isFinal } = {}) {
   const trouble = h("div.outcome");
   const content = h("div.stack");
-  let shown, latest = 0, pressed = false;
+  let shown, latest = 0, pressed = false, final = false;
 
   async function update(mayWait) {
     const turn = ++latest;
@@ -43,6 +43,7 @@ export async function live(signal, load, render, every = 2000) {
     const inUse = pressed || (!selection.isCollapsed && content.contains(selection.anchorNode));
     if (turn !== latest || text === shown || (mayWait && inUse)) return;
     shown = text;
+    final = isFinal?.(data);
     keepingPlace(content, () => show(content, render(data, refresh)));
   }
 
@@ -56,9 +57,11 @@ export async function live(signal, load, render, every = 2000) {
   }
 
   async function poll() {
-    if (signal.aborted) return;
+    if (signal.aborted || final) return;
+    const started = performance.now();
     if (!document.hidden) await refresh(true);
-    setTimeout(poll, every);
+    // The slower the service is, the less often it is asked.
+    setTimeout(poll, Math.min(Math.max(every, 5 * (performance.now() - started)), 15_000));
   }
 
   // An element that is replaced between the press and the release gets no click.

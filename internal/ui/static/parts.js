@@ -66,6 +66,9 @@ export function table(columns, items) {
 /** A part that opens on demand, and stays open when its page refreshes. */
 export const folded = (key, summary, ...children) => h("details", { "data-key": key }, h("summary", { "data-key": `summary ${key}` }, summary), children);
 
+/** Text whose lines matter. */
+export const source = (text) => h("pre.code.source", { tabindex: 0 }, text);
+
 export function toast(text, tone = "good") {
   const element = h("div.toast", { class: tone }, sentence(text));
   document.getElementById("toasts").append(element);

@@ -12,7 +12,7 @@ const outcomes = ["triggered", "duplicate", "windowed", "denied", "loop", "faile
 
 export async function audit(visit) {
   const { message_id, rule, outcome, why } = visit.query;
-  const none = message_id ? empty("No record has this message id", rule || outcome ? "The other filters may hide it." : "Only matches are recorded, so no rule of yours matched it. Ask above why not.")
+  const none = message_id ? empty("No record has this message id", rule || outcome ? "The other filters may hide it." : "Only matches are recorded, and no rule of yours has matched such an event.")
     : rule || outcome ? empty("No record fits these filters", "", linkButton("Show all records", "#/audit"))
       : empty("Nothing has happened yet", "Every match is recorded here with its outcome, and so is every change to a rule or a workflow.", linkButton("Write a rule", "#/new-rule", true));
   const [rules, list] = await Promise.all([
@@ -58,5 +58,5 @@ const recordTable = (items) => table([
   ["Subject", (record) => [subject(record), record.reason && h("p.hint", sentence(record.reason))], "wide"],
   ["Message", ({ message_id: id, rule }) => id && h("a.id", { href: to.message(id, rule), title: id }, id), "short"],
   ["Run", (record) => (record.run_owner ? h("span.muted", `of ${record.run_owner}`) : link("run", record.run_id)), "short"],
-  ["By", ({ actor, referrer }) => [actor, referrer && h("p.hint", `from ${referrer}`)]],
+  ["By", ({ actor, referrer }) => [actor, actor !== "watcher" && referrer && h("p.hint", `from ${referrer}`)]],
 ], items);

@@ -4,7 +4,7 @@ import { sentence, time } from "../format.js";
 import { action, confirmed } from "../forms.js";
 import { jsonView } from "../json.js";
 import { liveList } from "../live.js";
-import { badge, card, empty, folded, heading, link, linkButton, toast } from "../parts.js";
+import { badge, card, empty, folded, heading, link, linkButton, source, toast } from "../parts.js";
 
 const titles = {
   run: (f) => ["A run of ", link("workflow", f.workflow), " failed", f.node && ` in the node ${f.node}`],
@@ -39,5 +39,5 @@ function failureCard(failure, refresh) {
     h("p.message", sentence(failure.message)),
     h("p.meta", time(failure.time), part("run", link("run", failure.run_id)), kind !== "match" && part("rule", link("rule", failure.rule)), part("message", link("message", failure.message_id))),
     event && folded(`event ${id}`, "The event", jsonView(event, `text ${id}`)),
-    bytes && folded(`record ${id}`, data ? "The record" : "The record, in Base64", h("pre.code", { tabindex: 0 }, data ?? bytes)));
+    bytes && folded(`record ${id}`, data ? "The record" : "The record, in Base64", source(data ?? bytes)));
 }

@@ -10,10 +10,13 @@ export const runOf = ({ run }) => (isMap(run) ? run : { workflow: run });
 const windowOf = ({ window }) => (isMap(window) ? window : { every: window });
 
 const asText = (value) => (typeof value === "string" ? value : (JSON.stringify(value ?? undefined) ?? ""));
-const typed = (control) => control.value.trim() || undefined;
+
+// An input drops line breaks, so one that is untouched gives its text as it was.
+const untouched = (control) => control.value === control.defaultValue?.replace(/[\r\n]/g, "");
+const typed = (control) => (untouched(control) ? control.defaultValue : control.value).trim() || undefined;
 
 /** Keys that have no field here are kept as they are stored. */
-export function ruleForm(stored, { isNew, me, workflows }) {
+export function ruleForm(stored, { isNew, me, workflows, belowCondition }) {
   const run = runOf(stored), interval = windowOf(stored);
   const foreign = run.owner && run.owner !== me.client;
   const topics = me.topics.filter((topic) => topic.read).sort((a, b) => a.built_in - b.built_in).map(({ name }) => name);
@@ -57,12 +60,12 @@ export function ruleForm(stored, { isNew, me, workflows }) {
 
   function definition() {
     const mapped = params.map(([param, control]) => [param, typed(control)]).filter(([, text]) => text);
-    const { description, put_workflow, max_retry_count, retry_interval } = stored;
+    const { owner, version, created_at, updated_at, file, warnings, error, ...written } = stored;
     return {
-      name: typed(name) ?? "draft", description, topic: typed(topic), match: match.area.value, put_workflow,
-      run: put_workflow ? undefined : { workflow: workflow.value, owner: run.owner, node: typed(node), params: mapped.length ? Object.fromEntries(mapped) : undefined },
+      ...written, name: typed(name) ?? "draft", topic: typed(topic), match: match.area.value,
+      run: stored.put_workflow ? undefined : { workflow: workflow.value, owner: run.owner, node: typed(node), params: mapped.length ? Object.fromEntries(mapped) : undefined },
       window: typed(every) || typed(key) ? { every: typed(every), key: typed(key), fire: fire.value } : undefined,
-      max_retry_count, retry_interval, enabled: enabled.control.checked,
+      enabled: enabled.control.checked,
     };
   }
 
@@ -90,7 +93,7 @@ export function ruleForm(stored, { isNew, me, workflows }) {
   const group = (legend, hint, ...children) => h("fieldset", h("legend", legend), h("p.hint", hint), children);
   const element = [
     h("div.fields", fields.get("name"), fields.get("topic")), suggestions,
-    fields.get("match"),
+    fields.get("match"), belowCondition,
     stored.put_workflow
       ? group("Then save a workflow", ["Its definition is the event's ", h("code", asText(stored.put_workflow.definition)), "."])
       : group("Then run", "Each parameter is an expression on the event. An empty one takes the field of its name.", h("div.fields", fields.get("run.workflow"), nodeField), paramFields),

@@ -24,7 +24,8 @@ export async function rule({ name, query, me, signal }) {
     return [top, card(null, empty("A rule needs a workflow to run", "Add one first; the example takes a few seconds.", linkButton("New workflow", "#/new-workflow", true)))];
   }
   const firstTopic = me.topics.find((topic) => topic.read && !topic.built_in)?.name;
-  const fields = ruleForm(stored ?? { topic: query.topic ?? firstTopic, run: query.workflow }, { isNew: !stored, me, workflows });
+  const belowCondition = h("div.when-narrow"); // where the other column is out of sight
+  const fields = ruleForm(stored ?? { topic: query.topic ?? firstTopic, run: query.workflow }, { isNew: !stored, me, workflows, belowCondition });
   const verdict = h("span", { "aria-live": "polite" }), findings = h("div.stack"), elsewhere = h("div.outcome");
   const sample = samplePicker(me, query.message_id, signal, checkSoon);
   let timer, checks = 0;
@@ -43,6 +44,7 @@ export async function rule({ name, query, me, signal }) {
       if (turn !== checks || source !== fields.text()) return;
       show(elsewhere, fields.complain(source, preview.rule_mistakes ?? [], preview.mistake).map(problem));
       show(verdict, preview.clause && (preview.clause.held ? badge("matches") : badge("does not match", "bad")));
+      show(belowCondition, preview.clause && clauses(preview.clause));
       show(findings, findingsOf(preview, match));
     } catch (error) {
       if (turn === checks && !signal.aborted) show(verdict), show(findings, problem(error));
@@ -62,14 +64,16 @@ export async function rule({ name, query, me, signal }) {
 
   const buttons = stored?.file ? h("p.hint", "Try changes here. To keep them, edit ", h("code", stored.file), ".") : submitButton("Save");
   const editor = form([fields.element, elsewhere], buttons, save);
-  editor.addEventListener("input", checkSoon);
+  const trial = backtest(fields.definition, stored?.name, signal);
+  editor.addEventListener("input", () => (trial.classList.add("stale"), checkSoon()));
+  trial.addEventListener("submit", () => trial.classList.remove("stale"));
   await check();
   return [
     top,
     stored && remarks(stored),
     h("div.columns.even",
       card(null, editor),
-      h("div.stack", card(["On one event", verdict], findings, sample.element), card("Backtest", backtest(fields.definition, stored?.name, signal)))),
+      h("div.stack", card(["On one event", verdict], findings, sample.element), card("Backtest", trial))),
   ];
 }
 

@@ -13,7 +13,9 @@ export async function run({ name: id, signal }) {
   let shape;
   const load = async () => {
     const record = await get(address, signal);
-    shape ??= await get(`${address}/graph`, signal).catch((error) => ({ nodes: [], trouble: error.message }));
+    // The run is worth seeing even if its version is gone, or no longer compiles.
+    const withoutGraph = (error) => ([404, 409].includes(error.status) ? { nodes: [], edges: [], trouble: error.message } : Promise.reject(error));
+    shape ??= await get(`${address}/graph`, signal).catch(withoutGraph);
     return record;
   };
   return live(signal, load, (record, refresh) => {
@@ -31,12 +33,12 @@ export async function run({ name: id, signal }) {
       shape.nodes.length > 0 && card("Graph", graph(shape, { statusOf: (name) => nodeStatus(record, nodes, shape, name), onChoose: openNode })),
       h("div.columns",
         h("div.stack",
-          record.status === "succeeded" && card("Result", jsonView(record.result, "result")),
+          record.status === "succeeded" && !record.airflow && card("Result", jsonView(record.result, "result")),
           card("Timeline", nodes.size ? timeline(nodes, record) : h("p.muted", "Nodes appear here once an attempt has ended or begun to wait.")),
           card("Parameters", jsonView(record.params, "params"))),
         h("div.stack", card("Details", details(record)), card("Cause", cause(record)))),
     ];
-  }, 1000);
+  }, { every: 1000, isFinal: (record) => record.status === "succeeded" });
 }
 
 function nodeStatus(record, nodes, shape, name, seen = new Set()) {
@@ -56,7 +58,7 @@ function openNode(name) {
 }
 
 function standing({ status, error, wake_at: wake, pool, retry_count: retries, max_retry_count: most }) {
-  const fault = error && [h("p", h("strong", error.node ? `The node ${error.node} failed` : "The run failed"), " ", h("code", error.code)), h("p.message", sentence(error.message))];
+  const fault = error && [h("p", h("strong", error.node ? `The node ${error.node} failed` : "The run failed"), " ", badge(error.code, "bad")), h("p.message", sentence(error.message))];
   switch (status) {
     case "failed": return notice("bad", fault);
     case "retrying": return notice("warn", fault, h("p", `Retry ${retries} of ${most} is due at `, time(wake), "."));
@@ -74,7 +76,7 @@ function timeline(nodes, record) {
   const row = ([name, node]) => folded(`node ${name}`, [
     h("span.name", name, node.attempts > 1 && h("span.muted", ` · ${plural(node.attempts, "attempt")}`)),
     h("span.track", node.started_at && h("i", { class: toneOf(node.status), style: { left: share(instant(node.started_at) - start), width: share(node.duration_ms) } })),
-    h("span.number", node.started_at ? duration(Number(node.duration_ms)) : ""),
+    h("span.number", node.started_at && node.status !== "running" && duration(Number(node.duration_ms))),
     badge(node.status),
   ], h("div.stack",
     facts({
@@ -88,6 +90,7 @@ function timeline(nodes, record) {
 
 const details = (record) => facts({
   Workflow: [link("workflow", record.workflow), `, version ${record.version}`],
+  Airflow: record.airflow && h("a", { href: record.airflow.url, rel: "noreferrer" }, record.airflow.dag_id),
   Target: record.node,
   Airflow: record.airflow && h("a", { href: record.airflow.url, rel: "noreferrer" }, `${record.airflow.dag_id}, ${record.airflow.state ?? "not triggered"}`),
   Pool: record.pool,
@@ -102,7 +105,7 @@ function cause(record) {
   const { type, topic, message_id: id, rule, client, depth, time: when } = record.cause;
   return [
     facts({
-      [type === "rule" ? "Rule" : "Start"]: causeOf(record), Topic: link("topic", topic),
+      [type === "rule" ? "Rule" : "Source"]: causeOf(record), Topic: link("topic", topic),
       Message: id && h("a.id", { href: to.message(id, client === record.owner && rule) }, id),
       Time: time(when), Chain: depth > 0 && `${plural(depth, "run")} led to this one`,
     }),

@@ -3,7 +3,7 @@ import { get, path } from "../api.js";
 import { h, show } from "../dom.js";
 import { timeText } from "../format.js";
 import { codeArea, field, select } from "../forms.js";
-import { brief, parseObject, pretty } from "../json.js";
+import { parseObject, pretty } from "../json.js";
 
 export function samplePicker(me, wantedID, signal, onChange) {
   const text = codeArea("sample", "", { placeholder: '{"type": "order", "total": 120}' });
@@ -19,7 +19,7 @@ export function samplePicker(me, wantedID, signal, onChange) {
     const events = items.filter(({ event }) => event);
     const use = (i) => ((time = events[i]?.time), (edited = false), text.setText(events[i] ? pretty(events[i].event) : ""));
     const first = Math.max(0, events.findIndex(({ message_id: id }) => id === wantedID));
-    const options = events.map((item, i) => [String(i), `${timeText(item.time)} · ${item.message_id.slice(0, 40)} · ${brief(item.event, 40)}`]);
+    const options = events.map((item, i) => [String(i), `${timeText(item.time)} · ${item.message_id.slice(0, 80)}`]);
     const onchange = ({ target }) => (use(target.value), onChange());
     show(choice, events.length > 0 && field(`Recent events on ${name}`, select("recent", options, String(first), { onchange })));
     if (!edited) use(first);

@@ -4,7 +4,7 @@ import { plural, time } from "../format.js";
 import { action, codeArea, field, form, submitButton } from "../forms.js";
 import { brief, jsonView, parse, pretty } from "../json.js";
 import { live } from "../live.js";
-import { badge, card, empty, facts, folded, heading, linkButton, notice, to } from "../parts.js";
+import { badge, card, empty, facts, folded, heading, linkButton, notice, source, to } from "../parts.js";
 import { remarks } from "./definition.js";
 import { builtIn } from "./topics.js";
 
@@ -26,7 +26,7 @@ export async function topic({ name, me, signal }) {
         event && rights.write && action("Copy to the form", () => reuse(event), { key: `copy ${id} ${when}` }))));
   const none = empty("No events yet", rights.write ? "Send one with the form on this page, and it appears here." : "They appear here as they arrive.");
   const recent = rights.read && (await live(signal, () => get(`${address}?limit=25`, signal),
-    ({ items }) => card("Recent events", items.length ? h("div.events", items.map(row)) : none), 3000));
+    ({ items }) => card("Recent events", items.length ? h("div.events", items.map(row)) : none), { every: 3000 }));
 
   async function send() {
     const { accepted } = await call("POST", address, { body: text.area.value, type: isLines(text.area.value) ? "application/x-ndjson" : undefined });
@@ -35,7 +35,7 @@ export async function topic({ name, me, signal }) {
   }
   const side = [
     rights.write && card("Send an event", form(field("Event", text, "One JSON object, or one on each line. Rules act on it for real."), submitButton("Send"), send)),
-    rights.write && card("From a program", h("pre.code", { tabindex: 0 }, `curl ${new URL(address, location)} \\\n  -H "Authorization: Bearer $TOKEN" \\\n  -d '{"type": "order"}'`)),
+    rights.write && card("From a program", source(`curl -H "Authorization: Bearer $TOKEN" \\\n  --json '{"type": "order"}' \\\n  ${new URL(address, location)}`)),
     stored && card("Settings", settings(stored)),
   ].filter(Boolean);
   return [

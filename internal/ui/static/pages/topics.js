@@ -27,7 +27,7 @@ export async function topics({ me, signal }) {
   const list = await live(signal, load, (all) => {
     const own = all.filter((topic) => !builtIn.has(topic.name));
     return card(null, own.length ? table(columns, own) : none);
-  }, 5000);
+  }, { every: 5000 });
   return [
     heading({ title: "Topics", about: "The streams that events arrive on." }),
     list,

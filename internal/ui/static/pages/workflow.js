@@ -4,7 +4,7 @@ import { field, form, input, select, submitButton } from "../forms.js";
 import { graph } from "../graph.js";
 import { jsonView, parse } from "../json.js";
 import { live } from "../live.js";
-import { card, folded, heading, linkButton, to } from "../parts.js";
+import { card, folded, heading, linkButton, source, to } from "../parts.js";
 import { deleteButton, origin, remarks } from "./definition.js";
 import { runTable } from "./runs.js";
 
@@ -14,10 +14,9 @@ export async function workflow({ name, signal }) {
   const shape = stored.error ? { nodes: [] } : await get(`${address}/graph`, signal);
   const latest = await live(signal, () => get(withQuery("v1/runs", { workflow: name, limit: 5 }), signal), ({ items }) =>
     items.length > 0 && card(["Latest runs", h("a", { href: withQuery("#/runs", { workflow: name }) }, "All its runs")], runTable(items, { workflow: false })));
-  const source = (text) => h("pre.code", { tabindex: 0 }, text);
   return [
     heading({
-      parent: ["Workflows", "#/workflows"], title: name, about: origin(stored),
+      parent: ["Workflows", "#/workflows"], title: name, about: [origin(stored), stored.airflow && [" · runs the Airflow DAG ", h("code", stored.airflow.dag)]],
       actions: [linkButton("Write a rule for it", withQuery("#/new-rule", { workflow: name })),
         !stored.file && [linkButton("Edit", `${to.workflow(name)}/edit`), deleteButton("workflow", name)]],
     }),
@@ -37,6 +36,7 @@ function paramField(name, { type, required, default: fallback, description }) {
     ? select(name, [...(required ? [] : [["", `${fallback} (default)`]]), "true", "false"])
     : input(name, "", { placeholder, required: required && type !== "string", class: type !== "string" && "mono" });
   const element = field([name, h("span.muted", ` ${type}${required ? "" : ", optional"}`)], control, description);
+  element.classList.toggle("whole", type === "list" || type === "map");
   element.read = () => {
     if (control.value === "" && !required) return undefined;
     if (type === "string") return control.value;
@@ -53,7 +53,7 @@ function paramField(name, { type, required, default: fallback, description }) {
 function tryForm(address, stored, shape, signal) {
   const isFlow = shape.nodes.length > 0;
   const fields = Object.entries(stored.params ?? {}).map(([name, about]) => [name, paramField(name, about)]);
-  const conf = !isFlow && paramField("params", { type: "map", default: {} });
+  const conf = !isFlow && !fields.length && paramField("conf", { type: "map", default: {} });
   const target = select("target node", shape.nodes.map(({ name }) => name), shape.target);
   async function submit(button) {
     const params = conf ? conf.read() : Object.fromEntries(fields.map(([name, element]) => [name, element.read()]));

@@ -11,9 +11,9 @@ export async function workflows({ signal }) {
     card(null, items.length ? table([
       ["Name", (w) => [link("workflow", w.name), " ", w.error && badge("broken")]],
       ["Parameters", (w) => h("span.muted", Object.keys(w.params ?? {}).join(", ")), "wide"],
-      ["Nodes", (w) => w.nodes?.length, "number"],
+      ["Nodes", (w) => (w.airflow ? h("span.muted", "in Airflow") : w.nodes?.length), "number"],
       ["Version", (w) => w.version, "number"],
-      ["Changed", (w) => time(w.updated_at)],
+      ["Changed", (w) => time(w.updated_at), "number"],
     ], items) : empty("No workflows yet", "A workflow is a graph of scripts and web calls. Start from a small example here, or put a YAML file in the project's workflows folder.", add)),
   ];
 }
