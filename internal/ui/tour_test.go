@@ -59,6 +59,7 @@ func TestEveryPageEmptyAndFull(t *testing.T) {
 		{"new-rule", "new-rule", "Write a condition"},
 		{"workflows", "workflows", "quote"},
 		{"workflow", "workflows/quote", "A dashed line"},
+		{"workflow-recursive", "workflows/countdown", "branches"},
 		{"new-workflow", "new-workflow", "Save"},
 		{"runs", "runs", "Older"},
 		{"run", "runs/" + runs.succeeded, "Result"},
@@ -99,6 +100,13 @@ func fill(t *testing.T, s *servicetest.Service) (runs sampleRuns) {
 	s.Post("/v1/workflows", example("bakery/workflows/bake.yaml"))
 	s.Post("/v1/workflows", example("pricing/quote.yaml"))
 	s.Post("/v1/workflows", `{name: collect, pool: vans, nodes: {out: {body: "1"}}}`)
+	s.Post("/v1/workflows", `
+name: countdown
+params: {n: int}
+nodes:
+  below: {body: "n > 0 ? [n - 1] : []"}
+  branches: {fork: {node: size, var: n}, depends: [below]}
+  size: {body: branches.length, depends: [branches]}`)
 	s.Post("/v1/workflows", `
 name: deliver
 retry_interval: 1h

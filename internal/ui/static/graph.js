@@ -7,20 +7,16 @@ const gap = { x: 48, y: 18 };
 const margin = 6;
 const mostNodes = 300;
 
-/** Gives each node a column. An edge that closes a loop, as a fork may, is marked and left out of that. */
-function rank(nodes) {
-  const visit = (node) => {
-    if (node.column !== undefined) return;
-    node.visiting = true;
-    let column = 0;
-    for (const edge of node.inward) {
-      if ((edge.loops = edge.source.visiting)) continue;
-      visit(edge.source);
-      column = Math.max(column, edge.source.column + 1);
-    }
-    Object.assign(node, { column, visiting: false });
-  };
-  nodes.forEach(visit);
+const forward = (edges) => edges.filter(({ loops }) => !loops);
+
+function feeds(source, sink, seen = new Set()) {
+  if (seen.has(source)) return false;
+  seen.add(source);
+  return source === sink || forward(source.outward).some((edge) => feeds(edge.sink, sink, seen));
+}
+
+function columnOf(node) {
+  return (node.column ??= Math.max(0, ...forward(node.inward).map((edge) => columnOf(edge.source) + 1)));
 }
 
 /** Places nodes, and gives an edge a lane in each column that it crosses, so that none runs under a node. */
@@ -28,16 +24,18 @@ function layOut(shape) {
   const nodes = new Map(shape.nodes.map((node) => [node.name, { ...node, inward: [], outward: [], height: box.height }]));
   const edges = shape.edges.map((edge) => ({ ...edge, source: nodes.get(edge.from), sink: nodes.get(edge.to) }));
   for (const edge of edges) edge.sink.inward.push(edge), edge.source.outward.push(edge);
-  rank([...nodes.values()]);
+  // Only a fork can close a loop, by calling a node that needs it.
+  for (const edge of edges) edge.loops = edge.sink.kind === "fork" && edge.call && feeds(edge.sink, edge.source);
+  nodes.forEach(columnOf);
 
   const columns = [];
   const place = (slot) => ((columns[slot.column] ??= []).push(slot), Object.assign(slot, { before: [] }));
   for (const node of nodes.values()) {
-    const next = node.outward.filter((edge) => !edge.loops).map((edge) => edge.sink.column);
+    const next = forward(node.outward).map((edge) => edge.sink.column);
     if (!node.inward.length && next.length) node.column = Math.min(...next) - 1; // beside what it feeds
     place(node);
   }
-  for (const edge of edges.filter(({ loops }) => !loops)) {
+  for (const edge of forward(edges)) {
     edge.route = [edge.source];
     for (let column = edge.source.column + 1; column <= edge.sink.column; column++) {
       const slot = column === edge.sink.column ? edge.sink : place({ column, height: 2 });
@@ -80,7 +78,7 @@ export function graph(shape, { statusOf, onChoose } = {}) {
   const { nodes, edges, width, height } = layOut(shape);
   const drawEdge = (edge) => [
     svg("path.edge", { d: lineOf(edge, height + gap.y / 2), class: edge.call && "call" }),
-    edge.route && svg("path.arrow", { d: `M${edge.sink.x} ${edge.sink.y}l-7 -4v8z` })];
+    svg("path.arrow", { d: edge.loops ? `M${edge.sink.x + box.width * 0.4} ${edge.sink.y + box.height / 2}l-4 7h8z` : `M${edge.sink.x} ${edge.sink.y}l-7 -4v8z` })];
   const drawNode = (node) => {
     const status = statusOf?.(node.name);
     const about = status ?? [node.kind, node.guarded && "when", node.name === shape.target && "result"].filter(Boolean).join(" · ");
