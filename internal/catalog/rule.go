@@ -144,6 +144,14 @@ func (a *RunAction) checkAgainst(workflow *Workflow, problems *diag.Problems) {
 	}
 }
 
+// Expressions are those of the parameters that the rule maps.
+func (a *RunAction) Expressions() (all []*pql.Expr) {
+	for _, param := range a.params {
+		all = append(all, param.from)
+	}
+	return all
+}
+
 // Params takes a workflow's parameters from an event. One that the rule does not map
 // is the event's field of that name, and one named event is the whole of it.
 func (a *RunAction) Params(workflow *Workflow, event *value.Object, now time.Time) (*value.Object, error) {

@@ -85,6 +85,22 @@ func TestExplainAndBacktestReadEveryPartitionOfAnotherProgramsTopic(t *testing.T
 	})
 }
 
+// A backtest parses only the fields that it needs, so each way to reach one is tried.
+func TestABacktestSeesEveryFieldThatARuleReaches(t *testing.T) {
+	t.Parallel()
+	s := servicetest.Start(t, servicetest.Config(t))
+	s.Post("/v1/topics", `{name: in, id: order.ref}`)
+	s.Post("/v1/workflows", `{name: echo, params: {n: int}, nodes: {out: {body: n}}}`)
+	const fields = `"n": "first", "\u006e" : 1 , "odd key": 2, "größe": 3, "now": 4, "a_1": {"b": ["}\\\""], "c": 5}, "event": 6`
+	s.Send("in", ` {"order": {"ref": 1}, `+fields+`}`, `{"order": {"ref": 1}, `+fields+`}`,
+		`{"messageId": "m", `+fields+`}`, `{"messageId": "m", `+fields+`}`,
+		`{"specversion": "1.0", "source": "s", "id": "i", `+fields+`}`, `{"specversion": "1.0", "source": "s", "id": "i", `+fields+`}`)
+	for _, params := range []string{`{}`, `{"n": "$1.now"}`, `{"n": "XEVENT.now.sum()"}`, `{"n": "1+a_1.c"}`, `{"n": "event"}`, `{"n": "größe"}`, `{"n": "$1.get(\"odd key\")"}`} {
+		tried := backtest(s.Client, `{"topic": "in", "match": "true", "run": {"workflow": "echo", "params": `+params+`}}`)
+		wantFields(t, tried, "draft.triggered", "3", "draft.duplicate", "3")
+	}
+}
+
 func TestABacktestRefusesBadInput(t *testing.T) {
 	t.Parallel()
 	s := servicetest.Start(t, servicetest.Config(t))

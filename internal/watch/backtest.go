@@ -155,7 +155,11 @@ func (b *backtester) decideBatch(ctx context.Context, topic *catalog.Topic, list
 	case <-ctx.Done():
 		return ctx.Err()
 	}
-	found := &findings{topic: topic, untraced: true}
+	var rules []*catalog.Rule
+	for _, t := range b.trials {
+		rules = append(rules, t.rule)
+	}
+	found := &findings{topic: topic, untraced: true, wanted: b.fieldsFor(topic, rules)}
 	for i := range records {
 		record := &records[i]
 		if record.Value == nil || record.Time.Before(b.result.Since) || !recordVisibleTo(b.trials[draftSide].rule.Owner, topic, record) {

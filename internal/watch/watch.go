@@ -68,6 +68,7 @@ type findings struct {
 	missed      []missedWait
 	counts      map[string]int // by the metric's result label
 	untraced    bool           // in a backtest
+	wanted      wantedFields   // likewise; nil is all
 }
 
 type undecodable struct {
@@ -159,6 +160,9 @@ func (w *Watcher) examineEvent(ctx context.Context, e *event, record *bus.Record
 	}
 	if len(rules) == 0 && !ok && len(listeners.Waits) == 0 {
 		return "unmatched", nil
+	}
+	if found.wanted != nil && e.object == nil {
+		e.JSON = found.wanted.trim(e.JSON)
 	}
 	if err := w.open(e, found.topic, record); err != nil {
 		return "", err
