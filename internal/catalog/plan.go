@@ -116,8 +116,10 @@ func (r *references) topic(name string, at diag.Position) {
 		r.problems.Addf(at, "there is no built-in topic %q%s", name, diag.Suggest(name, bus.BuiltIn))
 	case !topicName.allows(name):
 		r.problems.Addf(at, "a topic's name must be %s", topicName.form)
-	case r.plan.who.IsAdmin():
+	case r.plan.who.IsAdmin() || r.owner == access.Admin && r.plan.who.Actor == access.Watcher:
 		r.newTopics = append(r.newTopics, name)
+	case r.owner == access.Admin:
+		r.forbidden = refusal.Forbidden("there is no topic %q, and no grant lets a client register one", name)
 	default:
 		r.forbidden = refusal.Forbidden("%s may not read a topic %q; the admin registers topics and lists their readers", r.owner, name)
 	}

@@ -117,3 +117,13 @@ func TestEditsToAProjectApplyAndBrokenOnesDoNot(t *testing.T) {
 	gives("/v1/workflows/price/call", "", "3")
 	gives("/v1/rules/all", "status", "404")
 }
+
+func TestAWorkflowThatTheAdminsRulePutsRegistersItsTopics(t *testing.T) {
+	t.Parallel()
+	s := servicetest.Start(t, servicetest.Config(t))
+	s.Post("/v1/rules", `{name: put, topic: in, match: "true", put_workflow: {definition: flow}}`)
+	s.Send("in", `{"flow": {"name": "pay", "nodes": {"paid": {"wait": {"topic": "payments"}}}}}`)
+	wantFields(t, s.Await("/v1/audit?rule=put", 1)[0], "outcome", "triggered")
+	s.Await("/v1/workflows", 1)
+	s.Get("/v1/topics/payments")
+}
