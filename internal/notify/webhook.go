@@ -19,7 +19,9 @@ func (n *Notifier) callWebhook(ctx context.Context, what notice) error {
 	}
 	request.Header.Set("Content-Type", "application/json")
 	request.Header.Set("Idempotency-Key", what.ID)
-	response, err := n.outbound.For(what.Owner).Do(request)
+	client := *n.outbound.For(what.Owner)
+	client.CheckRedirect = followWithBody
+	response, err := client.Do(request)
 	if failed, ok := errors.AsType[*url.Error](err); ok {
 		// A webhook's path is often its password, so only the host is named.
 		if err = fmt.Errorf("POST to %s: %w", request.URL.Host, failed.Err); errors.Is(err, flow.ErrRefused) {
@@ -32,7 +34,8 @@ func (n *Notifier) callWebhook(ctx context.Context, what notice) error {
 	defer response.Body.Close()
 	_, _ = io.CopyN(io.Discard, response.Body, 64<<10) // so that the connection is reused
 	status := response.StatusCode
-	if status < http.StatusBadRequest {
+	// 303 says that the body was taken. After 301 and 302 nobody has it.
+	if status < http.StatusMultipleChoices || status == http.StatusSeeOther {
 		return nil
 	}
 	err = fmt.Errorf("POST to %s: %s", request.URL.Host, response.Status)
@@ -40,4 +43,13 @@ func (n *Notifier) callWebhook(ctx context.Context, what notice) error {
 		return final{err}
 	}
 	return err
+}
+
+// followWithBody stops at a redirect that would turn the POST into a GET.
+func followWithBody(next *http.Request, via []*http.Request) error {
+	if next.Method != http.MethodPost || len(via) >= 10 {
+		return http.ErrUseLastResponse
+	}
+	next.Header.Del("Referer") // it would hand on the webhook's path
+	return nil
 }

@@ -96,3 +96,19 @@ nodes:
 		}
 	})
 }
+
+func TestAWebhookWhoseRedirectDropsTheBodyIsAFailure(t *testing.T) {
+	t.Parallel()
+	s := servicetest.Start(t, servicetest.Config(t))
+	hook := servicetest.NewMock(t, func(w http.ResponseWriter, r *http.Request) {
+		if status, ok := map[string]int{"/old": 301, "/kept": 308}[r.URL.Path]; ok {
+			http.Redirect(w, r, "/new", status)
+		}
+	})
+	for _, name := range []string{"old", "kept"} {
+		s.Post("/v1/workflows", `{name: `+name+`, notify: {webhook: "`+hook.URL+`/`+name+`"}, nodes: {out: {body: 1}}}`)
+		s.Run(name, "{}")
+	}
+	wantFields(t, s.Await("/v1/failures", 1)[0], "kind", "notice", "workflow", "old")
+	wantFields(t, hook.Await("/new", 1)[0].Reply, "workflow", "kept")
+}
