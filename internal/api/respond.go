@@ -134,6 +134,9 @@ type List[T any] struct {
 
 const defaultPage, largestPage = 100, 1000
 
+// pageBytes ends a page early. A thousand runs with large results would not fit in memory.
+const pageBytes = 16 << 20
+
 // replyList sends a page. fetch is asked for one item more, to tell whether there is a next.
 func replyList[S, T any](r *request, fetch func(store.Page) ([]S, error), show func(S) (cursor int64, item T)) error {
 	query, page := r.URL.Query(), store.Page{Limit: defaultPage}
@@ -148,15 +151,20 @@ func replyList[S, T any](r *request, fetch func(store.Page) ([]S, error), show f
 			return refusal.Invalid("cursor must be the next of an earlier page")
 		}
 	}
-	found, err := fetch(store.Page{Before: page.Before, Limit: page.Limit + 1})
+	found, err := fetch(store.Page{Before: page.Before, Limit: page.Limit + 1, Bytes: pageBytes})
 	if err != nil {
 		return err
 	}
 	var list List[T]
+	var bytes int
 	for i, stored := range found[:min(len(found), page.Limit)] {
 		cursor, item := show(stored)
-		if list.Items = append(list.Items, item); i == page.Limit-1 && len(found) > page.Limit {
+		if sized, ok := any(stored).(store.Sized); ok {
+			bytes += sized.Size()
+		}
+		if list.Items = append(list.Items, item); i == page.Limit-1 && len(found) > page.Limit || bytes >= pageBytes {
 			list.Next = new(fmt.Sprint(cursor))
+			break
 		}
 	}
 	return r.reply(http.StatusOK, list)

@@ -245,3 +245,18 @@ func TestASchedulesMissedTicksFireOnce(t *testing.T) {
 		}
 	})
 }
+
+func TestAPageOfLargeRunsEndsEarly(t *testing.T) {
+	servicetest.OnEachDatabase(t, func(t *testing.T, config server.Config) {
+		s := servicetest.Start(t, config)
+		s.Post("/v1/workflows", `{name: small, nodes: {out: {body: 1}}}`)
+		s.Post("/v1/workflows", `{name: large, nodes: {out: {body: "'x'.repeat(9e6)"}}}`)
+		small := s.Run("small", "{}")
+		s.AwaitRun(s.Run("large", "{}"), "succeeded")
+		page := s.Get("/v1/runs")
+		if page.At("items.1") != nil || page.At("next") == nil {
+			t.Fatal("the page goes on after a run that fills it")
+		}
+		wantFields(t, s.Get("/v1/runs?cursor="+page.Text("next")), "items.0.id", small, "next", "null")
+	})
+}

@@ -14,6 +14,9 @@ type AuditRecord struct {
 	AuditDetail
 }
 
+// Size implements [Sized].
+func (a *AuditRecord) Size() int { return len(a.MessageID) }
+
 // AuditDetail is the part of an [AuditRecord] that cannot be searched.
 type AuditDetail struct {
 	Actor    string `json:"actor" doc:"Who did it"`
@@ -42,7 +45,7 @@ func (tx *Tx) Audit(records ...*AuditRecord) error {
 // AuditTrail lists records, newest first.
 func (r Reader) AuditTrail(f AuditFilter, page Page) ([]*AuditRecord, error) {
 	query, args := f.query(page)
-	return rows(r, (*AuditRecord).fields, query, args...)
+	return pageOf(r, page, (*AuditRecord).fields, query, args...)
 }
 
 const selectAudit = `SELECT seq, time, kind, outcome, owner, rule, message_id, detail FROM audit`

@@ -12,6 +12,9 @@ type Failure struct {
 	Data []byte // the event, or the record that could not be decoded
 }
 
+// Size implements [Sized].
+func (f *Failure) Size() int { return len(f.Data) + len(f.Resume) + len(f.MessageID) }
+
 // FailureDetail says what failed and why.
 type FailureDetail struct {
 	Kind      string `json:"kind" enum:"run,match,record,wait,notice"`
@@ -55,7 +58,7 @@ func (r Reader) Failure(owner string, seq int64) (*Failure, error) {
 func (r Reader) Failures(owner string, page Page) ([]*Failure, error) {
 	var where conditions
 	where.add("owner = ?", owner)
-	return rows(r, (*Failure).fields, selectFailures+where.newestFirst(page), where.args...)
+	return pageOf(r, page, (*Failure).fields, selectFailures+where.newestFirst(page), where.args...)
 }
 
 // DropFailure forgets a failure, and reports whether it was still there.

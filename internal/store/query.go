@@ -44,6 +44,22 @@ func (r Reader) row(query string, args []any, dest ...any) (bool, error) {
 
 // rows scans each row into the fields of a new T.
 func rows[T any](r Reader, fields func(*T) []any, query string, args ...any) ([]*T, error) {
+	return rowsUntil(r, fields, nil, query, args...)
+}
+
+// pageOf is rows for a list whose items may be large. It ends with the one that fills the page.
+func pageOf[T any, P interface {
+	*T
+	Sized
+}](r Reader, page Page, fields func(*T) []any, query string, args ...any) ([]*T, error) {
+	var bytes int
+	return rowsUntil(r, fields, func(item *T) bool {
+		bytes += P(item).Size()
+		return page.Bytes > 0 && bytes >= page.Bytes
+	}, query, args...)
+}
+
+func rowsUntil[T any](r Reader, fields func(*T) []any, isLast func(*T) bool, query string, args ...any) ([]*T, error) {
 	result, err := r.db.QueryContext(r.ctx, query, encode(args)...)
 	if err != nil {
 		return nil, err
@@ -55,7 +71,9 @@ func rows[T any](r Reader, fields func(*T) []any, query string, args ...any) ([]
 		if err := result.Scan(decode(fields(item))...); err != nil {
 			return nil, err
 		}
-		all = append(all, item)
+		if all = append(all, item); isLast != nil && isLast(item) {
+			break
+		}
 	}
 	return all, result.Err()
 }
@@ -117,7 +135,11 @@ func placeholders(numbers []int64) (string, []any) {
 type Page struct {
 	Before int64 // the Seq of the last item already seen, or 0
 	Limit  int
+	Bytes  int // if set, a list of [Sized] items ends once they add up to this
 }
+
+// Sized is an item that holds users' data, and says how many bytes of it.
+type Sized interface{ Size() int }
 
 // conditions builds a WHERE clause.
 type conditions struct {

@@ -36,6 +36,9 @@ type Run struct {
 	Event               []byte // that started it, if any
 }
 
+// Size implements [Sized].
+func (r *Run) Size() int { return len(r.Params) + len(r.Record) + len(r.Request.Cause.MessageID) }
+
 // A Request is what was asked of a run, and why.
 type Request struct {
 	Version       int64  `json:"version"` // of the workflow
@@ -153,7 +156,7 @@ type RunFilter struct {
 // Runs lists runs, newest first and without their events.
 func (r Reader) Runs(f RunFilter, page Page) ([]*Run, error) {
 	query, args := f.query(page)
-	return rows(r, (*Run).fields, query, args...)
+	return pageOf(r, page, (*Run).fields, query, args...)
 }
 
 func (f RunFilter) query(page Page) (string, []any) {
