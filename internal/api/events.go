@@ -137,7 +137,9 @@ func (s *server) eventLines(r *request) (events [][]byte, err error) {
 		if err := s.Watcher.CheckEvent(line); err != nil {
 			return nil, atLine(number, err)
 		}
-		events = append(events, line)
+		if events = append(events, line); len(events) > s.batchEvents() {
+			return nil, s.tooManyEvents()
+		}
 	}
 	return events, nil
 }
@@ -151,6 +153,9 @@ func (s *server) eventList(r *request) (events [][]byte, err error) {
 	if err := json.Unmarshal(textfile.Decode(body), &items, jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true)); err != nil {
 		return nil, refusal.Invalid("a batch of CloudEvents must be a JSON array: %v", err)
 	}
+	if len(items) > s.batchEvents() {
+		return nil, s.tooManyEvents()
+	}
 	for i, item := range items {
 		if err := s.Watcher.CheckEvent(item); err != nil {
 			return nil, refusal.New(statusOfEvent(err), "item %d: %v; none of the batch was accepted", i+1, err)
@@ -158,6 +163,13 @@ func (s *server) eventList(r *request) (events [][]byte, err error) {
 		events = append(events, item)
 	}
 	return events, nil
+}
+
+// batchEvents bounds a batch of tiny events, whose records take far more memory than their text.
+func (s *server) batchEvents() int { return max(s.catalog.Limits.BatchBytes/32, 1<<20) }
+
+func (s *server) tooManyEvents() error {
+	return refusal.TooLarge("the batch limit of %d bytes allows at most %d events; none of the batch was accepted", s.catalog.Limits.BatchBytes, s.batchEvents())
 }
 
 // atLine refuses an event. Line 0 is for one that came alone.

@@ -237,3 +237,11 @@ nodes:
 	s.Send("in", `{"a": [`+strings.Repeat("1,", 200)+`1]}`)
 	wantFields(t, s.Await("/v1/failures", 1)[0], "code", "limit", "rule", "r")
 }
+
+func TestABatchOfOverAMillionTinyEventsIsRefused(t *testing.T) {
+	t.Parallel()
+	s := servicetest.Start(t, servicetest.Config(t))
+	s.Post("/v1/topics", `{name: in, start: earliest}`)
+	s.With("Content-Type", "application/x-ndjson").Expect(413, "POST", "/v1/topics/in/events", strings.Repeat("{}\n", 1<<20+1), "batch limit", "1048576 events")
+	wantFields(t, s.Get("/v1/topics/in"), "lag", "0")
+}
