@@ -69,6 +69,9 @@ func (s *server) onFailure(r *request) error {
 			return err
 		}
 	}
+	if !s.mayRead(r) {
+		failure.Data, failure.Message, failure.MessageID = nil, "", ""
+	}
 	return r.reply(http.StatusOK, failureView(failure))
 }
 

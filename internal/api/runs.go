@@ -32,9 +32,9 @@ func (s *server) runRoutes() []route {
 		{"GET", call, access.Trigger, s.call, doc{summary: "The same, with the parameters in the query", query: []string{"node"}, reply: new(any)}},
 		{"POST", "/v1/workflows/{name}/runs", access.Trigger, s.startRun, doc{summary: "Start a durable run", body: Order{}, status: http.StatusCreated, reply: runs.View{}}},
 		{"GET", "/v1/runs", access.Read, s.listRuns, doc{summary: "List runs", query: []string{"workflow", "status", "rule"}, list: true, reply: runs.View{}}},
-		{"GET", "/v1/runs/{id}", access.Read, onRun(s.findRun), doc{summary: "Show a run", reply: runs.View{}}},
-		{"POST", "/v1/runs/{id}/cancel", access.Trigger, onRun(s.Runner.Cancel), doc{summary: "Cancel a run", reply: runs.View{}}},
-		{"POST", "/v1/runs/{id}/retry", access.Trigger, onRun(s.Runner.Retry), doc{summary: "Resume a run that failed or was canceled", reply: runs.View{}}},
+		{"GET", "/v1/runs/{id}", access.Read, s.onRun(s.findRun), doc{summary: "Show a run", reply: runs.View{}}},
+		{"POST", "/v1/runs/{id}/cancel", access.Trigger, s.onRun(s.Runner.Cancel), doc{summary: "Cancel a run", reply: runs.View{}}},
+		{"POST", "/v1/runs/{id}/retry", access.Trigger, s.onRun(s.Runner.Retry), doc{summary: "Resume a run that failed or was canceled", reply: runs.View{}}},
 	}
 }
 
@@ -145,14 +145,24 @@ func (s *server) findRun(ctx context.Context, who access.Caller, id string) (*st
 	return s.Runner.Find(ctx, who.Owner, id)
 }
 
-func onRun(act func(context.Context, access.Caller, string) (*store.Run, error)) func(*request) error {
+func (s *server) onRun(act func(context.Context, access.Caller, string) (*store.Run, error)) func(*request) error {
 	return func(r *request) error {
 		run, err := act(r.Context(), r.who, r.PathValue("id"))
 		if err != nil {
 			return err
 		}
+		if !s.mayRead(r) {
+			bare := *run
+			bare.Params, bare.Event, bare.Record, bare.Request.Cause.MessageID = []byte("{}"), nil, nil, ""
+			run = &bare
+		}
 		return r.reply(http.StatusOK, runs.ViewOf(run))
 	}
+}
+
+// mayRead reports whether an answer may show the owner's data. A grant to trigger is not one to read.
+func (s *server) mayRead(r *request) bool {
+	return s.catalog.Allows(r.who.Actor, r.who.Owner, access.Read)
 }
 
 // filters returns the query of a list. A misspelt filter is refused, or it would seem to match everything.

@@ -198,3 +198,20 @@ func TestClientsReachNoPrivateAddressUnlessListed(t *testing.T) {
 		t.Errorf("the private server got %d requests and the listed one %d, want 1 and 1", reached, hops)
 	}
 }
+
+func TestAGrantToTriggerShowsNoneOfTheOwnersData(t *testing.T) {
+	t.Parallel()
+	s := servicetest.Start(t, servicetest.Config(t))
+	helper := s.AddClient("helper").With("x-acp-orchestrate-as-clientid", "admin", "referrer", "test")
+	s.Post("/v1/users", `{client_id: helper, operations: [trigger]}`)
+	s.Post("/v1/workflows", `{name: f, params: {card: string}, nodes: {out: {body: "throw new Error(card)"}}}`)
+	s.Post("/v1/rules", `{name: all, topic: in, match: "true", run: f}`)
+	s.Send("in", `{"messageId": "private-id", "card": "private-card"}`)
+	failure := s.Await("/v1/failures", 1)[0]
+	for _, path := range []string{"/v1/failures/" + failure.Text("id") + "/redrive", "/v1/runs/" + failure.Text("run_id") + "/retry"} {
+		if reply := helper.Expect(200, "POST", path, ""); strings.Contains(reply.Body, "private") {
+			t.Errorf("%s shows %s", path, reply.Body)
+		}
+		s.AwaitRun(failure.Text("run_id"), "failed")
+	}
+}
