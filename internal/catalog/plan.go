@@ -146,8 +146,11 @@ func (r *references) workflow(action *RunAction) {
 func (p *Plan) remove(name store.Name) error {
 	if users := p.usersOf(name); len(users) > 0 {
 		more := ""
+		if users[0].Owner != name.Owner {
+			more = " of " + users[0].Owner
+		}
 		if len(users) > 1 {
-			more = fmt.Sprintf(" and %d more", len(users)-1)
+			more += fmt.Sprintf(" and %d more", len(users)-1)
 		}
 		return refusal.Conflict("the %s %q is in use by the %s %q%s; change or delete that first", name.Kind, name.Name, users[0].Kind, users[0].Name.Name, more)
 	}
@@ -156,7 +159,7 @@ func (p *Plan) remove(name store.Name) error {
 }
 
 // usersOf lists what names a topic, a pool or a workflow. Another client's rule does
-// not hold a workflow in place.
+// not hold a workflow in place, and nothing of a removed client's holds anything.
 func (p *Plan) usersOf(name store.Name) (users []*Entry) {
 	if name.Kind != KindTopic && name.Kind != KindPool && name.Kind != KindWorkflow {
 		return nil
@@ -171,7 +174,7 @@ func (p *Plan) usersOf(name store.Name) (users []*Entry) {
 			uses = name.Kind == KindPool && spec.Pool == name.Name ||
 				name.Kind == KindTopic && slices.ContainsFunc(spec.Waits, func(w *Wait) bool { return w.Topic == name.Name })
 		}
-		if uses {
+		if uses && p.catalog.Exists(entry.Owner) {
 			users = append(users, entry)
 		}
 	}

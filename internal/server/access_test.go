@@ -215,3 +215,14 @@ func TestAGrantToTriggerShowsNoneOfTheOwnersData(t *testing.T) {
 		s.AwaitRun(failure.Text("run_id"), "failed")
 	}
 }
+
+func TestARemovedClientHoldsNoTopicInPlace(t *testing.T) {
+	t.Parallel()
+	s := servicetest.Start(t, servicetest.Config(t))
+	team := s.AddClient("team")
+	s.Post("/v1/topics", `{name: in, readers: [team]}`)
+	addEchoRule(team, "")
+	s.Expect(409, "DELETE", "/v1/topics/in", "", "of team")
+	s.Expect(204, "DELETE", "/v1/clients/team", "")
+	s.Expect(204, "DELETE", "/v1/topics/in", "")
+}
