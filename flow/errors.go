@@ -27,7 +27,7 @@ type Error struct {
 	Code    Code   `json:"code"`
 	Node    string `json:"node,omitempty"` // for a failure inside a fork, the fork
 	Message string `json:"message"`
-	Status  int    `json:"status,omitempty"` // of the HTTP response, if one came
+	Status  int    `json:"status,omitzero"` // of the HTTP response, if one came
 	// Recoverable is set if a later attempt may well succeed: for a web node's 5xx,
 	// 408, 429, network error or timeout.
 	Recoverable bool `json:"-"`

@@ -45,10 +45,14 @@ type Outcome struct {
 
 // ViewOf shows a run.
 func ViewOf(run *store.Run) View {
-	cause := run.Request.Cause
+	cause, outcome := run.Request.Cause, outcomeOf(run.Record)
+	if run.Status == store.Canceled && (outcome.Error == nil || outcome.Error.Code != flow.CodeCanceled) {
+		// It was canceled between attempts, so its record does not say so.
+		outcome.Error = &flow.Error{Code: flow.CodeCanceled, Message: errCanceled.Error()}
+	}
 	return View{
 		ID: run.ID, Owner: run.Owner, Workflow: run.Workflow, Version: run.Request.Version, Node: run.Request.Node,
-		Status: run.Status, Params: run.Params, Outcome: outcomeOf(run.Record),
+		Status: run.Status, Params: run.Params, Outcome: outcome,
 		Rule: cause.Rule, MessageID: cause.MessageID, Cause: cause, Event: run.Event, Pool: run.Pool,
 		RetryCount: run.RetryCount, MaxRetryCount: run.Request.MaxRetryCount, Canceling: run.Canceling,
 		CreatedAt: run.CreatedAt, StartedAt: ifSet(run.StartedAt), FinishedAt: ifSet(run.FinishedAt), WakeAt: ifSet(run.WakeAt),

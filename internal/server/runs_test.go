@@ -260,3 +260,12 @@ func TestAPageOfLargeRunsEndsEarly(t *testing.T) {
 		wantFields(t, s.Get("/v1/runs?cursor="+page.Text("next")), "items.0.id", small, "next", "null")
 	})
 }
+
+func TestARunCanceledInItsQueueHasTheCodeCanceled(t *testing.T) {
+	t.Parallel()
+	s := servicetest.Start(t, servicetest.Config(t))
+	s.Post("/v1/pools", `{name: paused, slots: 0}`)
+	s.Post("/v1/workflows", `{name: f, pool: paused, nodes: {out: {body: 1}}}`)
+	run := s.Expect(200, "POST", "/v1/runs/"+s.Run("f", "{}")+"/cancel", "")
+	wantFields(t, run, "status", "canceled", "error.code", "canceled", "error.status", "null")
+}
