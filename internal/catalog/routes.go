@@ -31,12 +31,12 @@ func (r *routes) addRule(rule *Rule) bool {
 	return rule.Enabled && r.rules.Len() == 1
 }
 
-// addWait reports whether wait asks for something new.
+// addWait reports whether wait asks for something new: other events, or the same from further back.
 func (r *routes) addWait(wait *Wait) bool {
-	if slices.ContainsFunc(r.waits, func(known *Wait) bool { return known.ID == wait.ID }) {
+	if slices.ContainsFunc(r.waits, func(known *Wait) bool { return known.ID == wait.ID && known.Lookback >= wait.Lookback }) {
 		return false
 	}
-	r.waits = append(slices.Clip(r.waits), wait)
+	r.waits = append(slices.DeleteFunc(slices.Clone(r.waits), func(known *Wait) bool { return known.ID == wait.ID }), wait)
 	return true
 }
 

@@ -3,6 +3,7 @@ package server_test
 import (
 	"fmt"
 	"testing"
+	"time"
 
 	"github.com/pollen-flow/pollen/internal/server"
 	"github.com/pollen-flow/pollen/internal/servicetest"
@@ -80,4 +81,16 @@ func TestTimeoutsIncludeParkedTime(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestALongerLookbackReachesFurtherBack(t *testing.T) {
+	t.Parallel()
+	s := servicetest.Start(t, servicetest.Config(t))
+	s.Post("/v1/topics", `{name: payments}`)
+	s.Send("payments", `{"n": 1}`)
+	s.Settle()
+	time.Sleep(10 * time.Millisecond)
+	s.Post("/v1/workflows", `{name: f, nodes: {paid: {wait: {topic: payments, lookback: 1ms}}}}`)
+	s.Put("/v1/workflows/f", `{nodes: {paid: {wait: {topic: payments, lookback: 1h}}}}`)
+	wantFields(t, s.AwaitRun(s.Run("f", "{}"), "succeeded"), "result.n", "1")
 }
