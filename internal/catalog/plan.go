@@ -182,7 +182,11 @@ func (p *Plan) usersOf(name store.Name) (users []*Entry) {
 }
 
 func (r *Rule) runs(workflow store.Name) bool {
-	return r.Run != nil && workflow == store.Name{Kind: KindWorkflow, Owner: r.Run.Owner, Name: r.Run.Workflow}
+	return r.Run != nil && workflow == r.Run.workflowName()
+}
+
+func (a *RunAction) workflowName() store.Name {
+	return store.Name{Kind: KindWorkflow, Owner: a.Owner, Name: a.Workflow}
 }
 
 // Misfits says which of its owner's rules no longer fit a workflow. Changing a

@@ -21,7 +21,8 @@ var projectCaller = access.Caller{Actor: access.Admin, Owner: access.Admin, Refe
 
 // LoadProject makes the catalog follow a project's drafts. If strict is set, any
 // problem stops all of it. Otherwise a broken file keeps its last good version, and
-// nothing is deleted until every file is whole.
+// nothing is deleted until every file is whole. Nor does anything change while a rule
+// and its workflow would not fit.
 func (c *Catalog) LoadProject(ctx context.Context, project *Project, strict bool) (report Report, err error) {
 	c.followsProject.Store(true)
 	err = c.change(ctx, projectCaller, func(p *Plan) error {
@@ -66,9 +67,24 @@ func (p *Plan) follow(project *Project) Report {
 	}
 	if len(report.Problems) == 0 {
 		p.removeVanished(project.Folder, definedIn, &report)
+	} else if p.strandsRule() {
+		p.changes = nil
 	}
 	report.Changed = len(p.changes)
 	return report
+}
+
+// strandsRule reports whether the plan would leave a project's rule with a changed workflow that it does not fit.
+func (p *Plan) strandsRule() bool {
+	var misfits diag.Problems
+	for _, entry := range p.all(KindRule, access.Admin) {
+		if rule := specOf[*Rule](entry); rule != nil && rule.Run != nil && entry.Origin != "" {
+			if workflow := specOf[*Workflow](p.pending[rule.Run.workflowName()]); workflow != nil {
+				rule.Run.checkAgainst(workflow, &misfits)
+			}
+		}
+	}
+	return len(misfits) > 0
 }
 
 // removeVanished deletes the definitions whose files are gone.

@@ -79,16 +79,19 @@ func (l *sharedLog) has(text string) bool {
 	return strings.Contains(l.text.String(), text)
 }
 
-func TestEditsToAProjectApplyAndBrokenOnesDoNot(t *testing.T) {
-	t.Parallel()
-	var log sharedLog
-	config := servicetest.Config(t)
-	config.Project, config.Log = t.TempDir(), slog.New(slog.NewTextHandler(&log, nil))
-	write := func(name, text string) {
+func emptyProject(t *testing.T) (config server.Config, log *sharedLog, write func(name, text string)) {
+	config, log = servicetest.Config(t), new(sharedLog)
+	config.Project, config.Log = t.TempDir(), slog.New(slog.NewTextHandler(log, nil))
+	return config, log, func(name, text string) {
 		path := filepath.Join(config.Project, name)
 		servicetest.Must(t, os.MkdirAll(filepath.Dir(path), 0o755))
 		servicetest.Must(t, os.WriteFile(path, []byte(text), 0o644))
 	}
+}
+
+func TestEditsToAProjectApplyAndBrokenOnesDoNot(t *testing.T) {
+	t.Parallel()
+	config, log, write := emptyProject(t)
 	write("workflows/price.yaml", "\ufeffnodes:\r\n  out: {body: '@_/price.js'}\r\n")
 	write("workflows/price.js", "1")
 	s := servicetest.Start(t, config)
@@ -126,4 +129,20 @@ func TestAWorkflowThatTheAdminsRulePutsRegistersItsTopics(t *testing.T) {
 	wantFields(t, s.Await("/v1/audit?rule=put", 1)[0], "outcome", "triggered")
 	s.Await("/v1/workflows", 1)
 	s.Get("/v1/topics/payments")
+}
+
+func TestAnEditThatWouldBreakARuleWaitsForTheRule(t *testing.T) {
+	t.Parallel()
+	config, log, write := emptyProject(t)
+	write("workflows/f.yaml", `{params: {old: int}, nodes: {out: {body: old}}}`)
+	write("rules/all.yaml", `{topic: in, match: "true", run: {workflow: f, params: {old: n}}}`)
+	s := servicetest.Start(t, config)
+
+	write("workflows/f.yaml", `{params: {renamed: int}, nodes: {out: {body: renamed}}}`)
+	servicetest.Eventually(t, "the misfit to be reported", func() bool { return log.has("has no parameter") })
+	s.Send("in", `{"n": 1}`)
+	wantFields(t, s.Await("/v1/audit?rule=all", 1)[0], "outcome", "triggered")
+
+	write("rules/all.yaml", `{topic: in, match: "true", run: {workflow: f, params: {renamed: n}}}`)
+	servicetest.Eventually(t, "both edits to apply", func() bool { return s.Get("/v1/workflows/f").Text("version") == "2" })
 }
