@@ -53,10 +53,16 @@ func (p *Plan) follow(project *Project) Report {
 		report.Entries = append(report.Entries, entry)
 		report.Warnings = append(report.Warnings, entry.Warnings...)
 
+		causes := slices.DeleteFunc(entry.needs(), func(name store.Name) bool { return !broken[name] })
+		if slices.ContainsFunc(causes, func(name store.Name) bool { return p.get(name.Kind, name.Owner, name.Name) == nil }) {
+			// A topic would otherwise be registered without its filter, id or readers.
+			broken[entry.Name] = true
+			continue
+		}
 		before := len(p.changes)
 		if err := p.put(entry); err != nil {
-			// Its workflow's own problem is the one to show.
-			if rule := specOf[*Rule](entry); rule == nil || rule.Run == nil || !broken[store.Name{Kind: KindWorkflow, Owner: rule.Run.Owner, Name: rule.Run.Workflow}] {
+			// The problem of what it names is the one to show.
+			if len(causes) == 0 {
 				report.Problems = append(report.Problems, asProblems(draft.Label, err)...)
 			}
 			broken[entry.Name] = true
@@ -72,6 +78,23 @@ func (p *Plan) follow(project *Project) Report {
 	}
 	report.Changed = len(p.changes)
 	return report
+}
+
+// needs lists the definitions that an entry names.
+func (e *Entry) needs() (names []store.Name) {
+	switch spec := e.Spec.(type) {
+	case *Rule:
+		names = append(names, store.Name{Kind: KindTopic, Owner: access.Admin, Name: spec.Topic})
+		if spec.Run != nil {
+			names = append(names, spec.Run.workflowName())
+		}
+	case *Workflow:
+		names = append(names, store.Name{Kind: KindPool, Owner: access.Admin, Name: spec.Pool})
+		for _, wait := range spec.Waits {
+			names = append(names, store.Name{Kind: KindTopic, Owner: access.Admin, Name: wait.Topic})
+		}
+	}
+	return names
 }
 
 // strandsRule reports whether the plan would leave a project's rule with a changed workflow that it does not fit.

@@ -146,3 +146,24 @@ func TestAnEditThatWouldBreakARuleWaitsForTheRule(t *testing.T) {
 	write("rules/all.yaml", `{topic: in, match: "true", run: {workflow: f, params: {renamed: n}}}`)
 	servicetest.Eventually(t, "both edits to apply", func() bool { return s.Get("/v1/workflows/f").Text("version") == "2" })
 }
+
+func TestWhatNamesABrokenNewFileWaitsForIt(t *testing.T) {
+	t.Parallel()
+	config, log, write := emptyProject(t)
+	write("workflows/f.yaml", `{nodes: {out: {body: 1}}}`)
+	s := servicetest.Start(t, config)
+
+	write("topics/in.yaml", `{filter: "region = "}`)
+	write("pools/ovens.yaml", `{slots: many}`)
+	write("rules/all.yaml", `{topic: in, match: "true", run: f}`)
+	write("workflows/g.yaml", `{pool: ovens, nodes: {out: {body: 1}}}`)
+	write("workflows/last.yaml", `{nodes: {out: {body: 1}}}`)
+	s.Await("/v1/workflows", 2)
+	s.Expect(404, "GET", "/v1/topics/in", "")
+	if log.has("there is no pool") {
+		t.Error("the workflow is blamed for its pool's file")
+	}
+
+	write("topics/in.yaml", `{filter: "region = 1"}`)
+	s.Await("/v1/rules", 1)
+}
