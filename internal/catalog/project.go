@@ -53,6 +53,7 @@ func (p *Plan) follow(project *Project) Report {
 		report.Entries = append(report.Entries, entry)
 		report.Warnings = append(report.Warnings, entry.Warnings...)
 
+		warnOfMisspeltTopic(entry, definedIn, &report.Warnings)
 		causes := slices.DeleteFunc(entry.needs(), func(name store.Name) bool { return !broken[name] })
 		if slices.ContainsFunc(causes, func(name store.Name) bool { return p.get(name.Kind, name.Owner, name.Name) == nil }) {
 			// A topic would otherwise be registered without its filter, id or readers.
@@ -78,6 +79,23 @@ func (p *Plan) follow(project *Project) Report {
 	}
 	report.Changed = len(p.changes)
 	return report
+}
+
+// warnOfMisspeltTopic is for a slip that nothing else shows: it registers a topic that stays empty.
+func warnOfMisspeltTopic(entry *Entry, defined map[store.Name]string, warnings *diag.Problems) {
+	rule := specOf[*Rule](entry)
+	if rule == nil || defined[store.Name{Kind: KindTopic, Owner: access.Admin, Name: rule.Topic}] != "" {
+		return
+	}
+	var topics []string
+	for name := range defined {
+		if name.Kind == KindTopic {
+			topics = append(topics, name.Name)
+		}
+	}
+	if slices.Sort(topics); diag.Nearest(rule.Topic, topics) != "" {
+		warnings.Addf(rule.topicAt, "the topic %q has no file%s", rule.Topic, diag.Suggest(rule.Topic, topics))
+	}
 }
 
 // needs lists the definitions that an entry names.

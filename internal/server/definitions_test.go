@@ -167,3 +167,17 @@ func TestWhatNamesABrokenNewFileWaitsForIt(t *testing.T) {
 	write("topics/in.yaml", `{filter: "region = 1"}`)
 	s.Await("/v1/rules", 1)
 }
+
+func TestARuleThatNearlyNamesAProjectsTopicIsWarnedOf(t *testing.T) {
+	t.Parallel()
+	config, log, write := emptyProject(t)
+	write("topics/orders.yaml", `{id: number}`)
+	write("workflows/f.yaml", `{nodes: {out: {body: 1}}}`)
+	write("rules/right.yaml", `{topic: orders, match: "true", run: f}`)
+	write("rules/other.yaml", `{topic: payments, match: "true", run: f}`)
+	write("rules/slip.yaml", `{topic: Orders, match: "true", run: f}`)
+	servicetest.Start(t, config)
+	if !log.has("slip.yaml:1:9") || !log.has("did you mean") || log.has("right.yaml") || log.has("other.yaml") {
+		t.Error("want a warning for slip.yaml alone")
+	}
+}
