@@ -41,6 +41,8 @@ func TestProblems(t *testing.T) {
 		{"f.JSON", "{\"a\": 1,\n \"b\" 2}", "f.JSON:2:6: invalid JSON"},
 		{"f.yaml", "a:\n\tb: 1", "not tabs"},
 		{"f.yaml", "a: x ? 1 : 2", "in quotes"},
+		{"f.yaml", "schedule: */5 * * * *", "starts with * in quotes"},
+		{"f.yaml", "schedule: * * * * *", "starts with * in quotes"},
 		{"f.yaml", "when: !done", "starts with !"},
 		{"f.yaml", "a: caf\xe9", "f.yaml:1:7: this is not UTF-8"},
 		{"f.yaml", "a: 1\n---\nb: 2", "f.yaml:3:1: a second YAML document"},

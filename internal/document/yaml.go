@@ -52,6 +52,8 @@ func (r *reader) addSyntaxError(err error) {
 		hint = "; indent with spaces, not tabs"
 	case strings.HasPrefix(rest, "@") || strings.HasPrefix(rest, "`"):
 		hint = "; put the value in quotes"
+	case strings.Contains(syntax.ContextMsg, "scanning an alias") || strings.Contains(syntax.Message, "unknown anchor"):
+		hint = "; put a value that starts with * in quotes"
 	case strings.Contains(syntax.Message, "mapping values are not allowed"):
 		hint = `; check the indentation, and put a value that contains ": " in quotes`
 	case syntax.ContextMsg != "" && syntax.ContextMark.Line > 0:
