@@ -46,7 +46,9 @@ func (c *Catalog) compile(draft Draft, owner string) (*Entry, error) {
 		Name:   store.Name{Kind: draft.Kind, Owner: owner},
 		Source: draft.Source, Files: draft.Files, Origin: draft.Origin,
 	}}}
-	if in.root = document.Parse(draft.Label, draft.Source, c.Limits.Document(), &in.Problems); in.root == nil {
+	if in.root = document.Parse(draft.Label, draft.Source, c.Limits.Document(), &in.Problems); draft.Kind == KindSecret && len(in.Problems) > 0 {
+		return nil, unreadableSecret(in.Problems[0].Position)
+	} else if in.root == nil {
 		return nil, in.Err()
 	}
 	if !in.Map(in.root, "a "+draft.Kind) {

@@ -7,6 +7,7 @@ import (
 	"os"
 
 	"github.com/pollen-flow/pollen/internal/access"
+	"github.com/pollen-flow/pollen/internal/diag"
 	"github.com/pollen-flow/pollen/value"
 )
 
@@ -24,6 +25,11 @@ func (in *compiler) secret() {
 	name := in.entry.Name.Name
 	in.entry.Source = value.Marshal(value.ObjectOf("name", name))
 	in.entry.Files = map[string][]byte{sealedFile: in.catalog.Vault.Seal(in.entry.Owner, name, secret)}
+}
+
+// unreadableSecret stands in for the parser's message, which may quote the value.
+func unreadableSecret(at diag.Position) error {
+	return diag.Problems{{Position: at, Message: "this is not valid JSON or YAML; put the secret's value in quotes"}}
 }
 
 // Secrets resolves #{secret.NAME} for an owner's flows. Only the admin's also see the environment.

@@ -226,3 +226,13 @@ func TestARemovedClientHoldsNoTopicInPlace(t *testing.T) {
 	s.Expect(204, "DELETE", "/v1/clients/team", "")
 	s.Expect(204, "DELETE", "/v1/topics/in", "")
 }
+
+func TestARefusedSecretIsNotQuoted(t *testing.T) {
+	t.Parallel()
+	s := servicetest.Start(t, servicetest.Config(t)).With("Content-Type", "application/yaml")
+	for _, secret := range []string{"*sesame", "!sesame"} {
+		if reply := s.Expect(422, "POST", "/v1/secrets", "name: KEY\nvalue: "+secret, "in quotes"); strings.Contains(reply.Body, "sesame") {
+			t.Errorf("the refusal is %s", reply.Body)
+		}
+	}
+}
