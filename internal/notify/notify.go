@@ -36,6 +36,7 @@ type Notifier struct {
 	catalog   *catalog.Catalog
 	outbound  *access.Outbound
 	telemetry *telemetry.Telemetry
+	silence   silence
 	// GiveUp lists a notice that cannot be delivered among the failures.
 	GiveUp func(context.Context, *store.Failure) error
 }
@@ -60,7 +61,7 @@ func (webhookJob) Kind() string { return "webhook" }
 
 // New registers the notifier's jobs with queue.
 func New(config Config, queue *jobs.Queue, c *catalog.Catalog, outbound *access.Outbound, t *telemetry.Telemetry) (*Notifier, error) {
-	n := &Notifier{config: config, catalog: c, outbound: outbound, telemetry: t}
+	n := &Notifier{config: config, catalog: c, outbound: outbound, telemetry: t, silence: silence{probed: map[string]bool{}}}
 	jobs.Handle(queue, 4, func(ctx context.Context, job *river.Job[mailJob]) error {
 		return n.deliver(ctx, job.Args, job.Args.notice, job.CreatedAt, n.sendMail)
 	}, func(tx *store.Tx, job mailJob) error { return queue.Add(tx, job) })

@@ -17,6 +17,10 @@ func (n *Notifier) callWebhook(ctx context.Context, what notice) error {
 	if err != nil {
 		return final{err}
 	}
+	return n.silence.call(ctx, what.Owner+" "+request.URL.Host, func() error { return n.post(request, what) })
+}
+
+func (n *Notifier) post(request *http.Request, what notice) error {
 	request.Header.Set("Content-Type", "application/json")
 	request.Header.Set("Idempotency-Key", what.ID)
 	client := *n.outbound.For(what.Owner)
