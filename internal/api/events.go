@@ -104,7 +104,7 @@ func (s *server) oneEvent(r *request) ([][]byte, error) {
 		return nil, refusal.Invalid("%v", err)
 	}
 	err = s.Watcher.CheckEvent(body)
-	if _, ok := errors.AsType[*value.SyntaxError](err); ok && bytes.Contains(body, []byte("}\n{")) {
+	if _, ok := errors.AsType[*value.SyntaxError](err); ok && (bytes.Contains(body, []byte("}\n{")) || bytes.Contains(body, []byte("}\r\n{"))) {
 		return nil, refusal.Invalid("%v; send several events with Content-Type: application/x-ndjson", err)
 	}
 	return [][]byte{body}, atLine(0, err)

@@ -91,7 +91,11 @@ func (o *replayOptions) feed(ctx context.Context, replay *server.Replay, clock *
 		return nil, replay.Add(ctx, line, event, received)
 	})
 	if len(problems) > 0 {
-		return 0, fmt.Errorf("%w\nNothing was run. The file must have one JSON object on each line", problems)
+		timed := ""
+		if clock != nil {
+			timed = ", with a time where --time looks for it"
+		}
+		return 0, fmt.Errorf("%w\nNothing was run. The file must have one JSON object on each line%s", problems, timed)
 	}
 	return events, err
 }

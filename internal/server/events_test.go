@@ -245,3 +245,12 @@ func TestABatchOfOverAMillionTinyEventsIsRefused(t *testing.T) {
 	s.With("Content-Type", "application/x-ndjson").Expect(413, "POST", "/v1/topics/in/events", strings.Repeat("{}\n", 1<<20+1), "batch limit", "1048576 events")
 	wantFields(t, s.Get("/v1/topics/in"), "lag", "0")
 }
+
+func TestLinesSentAsOneEventAreToldTheirContentType(t *testing.T) {
+	t.Parallel()
+	s := servicetest.Start(t, servicetest.Config(t))
+	s.Post("/v1/topics", `{name: in}`)
+	for _, lines := range []string{"{}\n{}", "{}\r\n{}"} {
+		s.With("Content-Type", "application/json").Expect(422, "POST", "/v1/topics/in/events", lines, "application/x-ndjson")
+	}
+}
