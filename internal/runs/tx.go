@@ -74,7 +74,7 @@ func (tx *Tx) saveFailures() error {
 	}
 	for i, f := range tx.failures {
 		event := value.ObjectOf(
-			"type", "failure", "owner", f.Owner, "failure_id", f.Seq, "kind", f.Kind,
+			"type", "failure", "owner", f.Owner, "failure_id", strconv.FormatInt(f.Seq, 10), "kind", f.Kind,
 			"error", value.ObjectOf("code", f.Code, "message", f.Message),
 			"workflow", orNull(f.Workflow), "run_id", orNull(f.RunID),
 			"rule", orNull(f.Rule), "topic", orNull(f.Topic), "message_id", orNull(f.MessageID))

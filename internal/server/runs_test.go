@@ -269,3 +269,15 @@ func TestARunCanceledInItsQueueHasTheCodeCanceled(t *testing.T) {
 	run := s.Expect(200, "POST", "/v1/runs/"+s.Run("f", "{}")+"/cancel", "")
 	wantFields(t, run, "status", "canceled", "error.code", "canceled", "error.status", "null")
 }
+
+func TestAnAlertNamesItsFailureAsTheListDoes(t *testing.T) {
+	t.Parallel()
+	s := servicetest.Start(t, servicetest.Config(t))
+	s.Post("/v1/workflows", `{name: broken, nodes: {out: {body: "throw 1"}}}`)
+	s.Post("/v1/workflows", `{name: page, params: {failure_id: any}, nodes: {out: {body: failure_id}}}`)
+	s.Post("/v1/rules", `{name: alerts, topic: pollen.alerts, match: "true", run: page}`)
+	s.Run("broken", "{}")
+	if got, want := s.Await("/v1/runs?status=succeeded", 1)[0].At("result"), s.Await("/v1/failures", 1)[0].At("id"); got != want {
+		t.Errorf("the alert has %#v and the list %#v", got, want)
+	}
+}
