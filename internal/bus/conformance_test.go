@@ -348,7 +348,8 @@ func TestScan(t *testing.T) {
 		if got := scan(time.Now().Add(time.Hour)); len(got) > 0 {
 			r.Fatalf("the future has %d records", len(got))
 		}
-		for range in.Scan(r.Context(), r.a, time.Time{}) {
+		for _, err := range in.Scan(r.Context(), r.a, time.Time{}) {
+			must(r, err)
 			break // which must not panic
 		}
 	})
