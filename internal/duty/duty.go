@@ -25,7 +25,10 @@ func (b Bell) Ring() {
 // Every calls once now, and again after each interval or ring, until ctx ends.
 // bell may be nil. A failure is retried as by [Retry].
 func Every(ctx context.Context, log *slog.Logger, what string, interval time.Duration, bell Bell, once func(context.Context) error) {
-	for Retry(ctx, log, what, once) == nil && Sleep(ctx, interval, bell) {
+	for Retry(ctx, log, what, once) == nil {
+		if !Sleep(ctx, interval, bell) {
+			return
+		}
 	}
 }
 
