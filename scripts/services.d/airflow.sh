@@ -41,7 +41,8 @@ airflow_configure() {
 	export AIRFLOW__WORKERS__EXECUTION_API_TIMEOUT=60
 }
 
-airflow_running() { [ -f "$state/airflow/$1.pid" ] && kill -0 -- "-$(cat "$state/airflow/$1.pid")" 2>/dev/null; }
+# A process id can be reused, so the command line must agree.
+airflow_running() { [ -f "$state/airflow/$1.pid" ] && grep -qs airflow "/proc/$(cat "$state/airflow/$1.pid")/cmdline"; }
 
 airflow_healthy() { [ "$(curl -fsS "$airflow_url/api/v2/monitor/health" | grep -o '"healthy"' | wc -l)" -ge 3 ]; }
 
