@@ -175,7 +175,7 @@ func (j *matchJob) matchEvent(at diag.Position, event []byte) {
 func (j *matchJob) reportEvent(at diag.Position, event []byte, err error) {
 	limit, ok := errors.AsType[*pql.LimitError[*matchRule]](err)
 	if !ok {
-		j.reportf("%s: line %d: %v%s", at.File, at.Line, err, lineEndAdvice(event))
+		j.reportf("%s: line %d: %v%s", at.File, at.Line, err, cmp.Or(lineEndAdvice(event), layoutAdvice(event)))
 		return
 	}
 	for _, rule := range limit.Keys {

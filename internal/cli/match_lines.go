@@ -70,3 +70,14 @@ func lineEndAdvice(line []byte) string {
 	}
 	return "; lines must end in LF or CRLF, not in CR alone"
 }
+
+// layoutAdvice is the end of a message about a line that starts a JSON document of another layout.
+func layoutAdvice(line []byte) string {
+	switch line = bytes.TrimRight(line, " \t"); {
+	case string(line) == "{":
+		return "; put each event on one line, as jq -c . does"
+	case bytes.HasPrefix(line, []byte("[")):
+		return "; put each event on a line of its own, as jq -c '.[]' does"
+	}
+	return ""
+}
