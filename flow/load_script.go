@@ -32,6 +32,8 @@ func (l *loader) readScript(n *document.Node, what string, engine script.Engine)
 		return nil
 	case strings.HasPrefix(strings.TrimSpace(n.Text), filePrefix):
 		return l.readScriptFile(n, engine)
+	case n.Script() != n.Text && engines.IsBuiltIn(engine): // another language may need its True
+		return l.compile(engine, script.Source{Text: n.Script()}, n.Within)
 	}
 	return l.compile(engine, script.Source{Text: n.Text}, n.Within)
 }

@@ -157,6 +157,15 @@
   params: {xs: [null, false, true, 0, 0.0, 7615917337495251231, "", "Ann", "true", [], [0], {}, {a: 0}]}
   result: ["", "", js python jq zmb, jq, jq, js python jq zmb, jq, js python jq, js python jq zmb, js jq, js python jq, js jq, js python jq]
 - {name: guard/endless, flow: "nodes: {a: {when: 'for (;;) {}', body: 1, timeout: 20}}", code: timeout}
+- name: guard/yaml-words-in-any-case
+  flow: |
+    nodes:
+      a: {when: False, body: 1, otherwise: ~}
+      b: {engine: jq, when: TRUE, body: NULL}
+      c: {engine: zmb, when: True, body: "[1]"}
+      d: {transform: {apply: {_when: True, "*": $}}, depends: [c]}
+      end: {all: [b, d], depends: [a]}
+  result: {b: null, d: [1]}
 - {name: guard/yaml-words-in-python, flow: "engine: python\nnodes: {a: {when: false, body: 1, otherwise: null}, b: {when: true, body: [a, true], depends: [a]}}", result: [null, true]}
 - {name: on-error/in-python, flow: "engine: python\nnodes: {a: {body: fail('no'), on_error: '[error.code, error.message[-2:], error.status, error[\"code\"]]'}}", result: [script, "no", null, script]}
 - {name: on-error/after-timeout, flow: "nodes: {a: {body: 'for (;;) {}', timeout: 20, on_error: error.code}}", result: timeout}

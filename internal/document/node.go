@@ -71,6 +71,15 @@ func (n *Node) Value() value.Value {
 	}
 }
 
+// Script is a scalar's Text, except that YAML's other spellings of true, false and
+// null, such as TRUE and ~, take the one that scripts know.
+func (n *Node) Script() string {
+	if _, isBool := n.scalar.(bool); isBool || n.IsNull() && n.Text != "" {
+		return value.Text(n.scalar)
+	}
+	return n.Text
+}
+
 // Within turns a line and column of a scalar's Text into a place in the file. It
 // follows the text through the source, so indentation, quotes and folded lines are
 // accounted for. After an escape sequence the column may be a little off.

@@ -68,6 +68,11 @@ func Lookup(name string, extra map[string]script.Engine) (script.Engine, error) 
 	return nil, fmt.Errorf("unknown engine %q; the engines are %s%s", name, list, hint)
 }
 
+// IsBuiltIn reports whether engine is one of Pollen's own.
+func IsBuiltIn(engine script.Engine) bool {
+	return slices.Contains(slices.Collect(maps.Values(builtIn)), engine)
+}
+
 // ForFile names the engine that a script file's extension stands for.
 func ForFile(path string) (name string, ok bool) {
 	name, ok = byExtension[strings.ToLower(filepath.Ext(path))]

@@ -99,7 +99,7 @@ func (c *compiler) path(s site, text string) rule {
 }
 
 func (c *compiler) expression(s site) *expressionRule {
-	program, err := zmb.Compile(script.Source{Text: s.node.Text, Dir: c.config.Dir, Limits: c.config.Limits})
+	program, err := zmb.Compile(script.Source{Text: s.node.Script(), Dir: c.config.Dir, Limits: c.config.Limits})
 	if fault, ok := errors.AsType[*script.Error](err); ok {
 		c.problem(s.node.Within(fault.Line, fault.Column), s, "%s", fault.Message)
 		return &expressionRule{site: s}
