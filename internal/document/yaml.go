@@ -149,7 +149,7 @@ func coreScalar(text string) value.Value {
 	case "false", "False", "FALSE":
 		return false
 	}
-	if !strings.Contains("+-.0123456789", text[:1]) {
+	if !strings.ContainsAny(text[:1], "+-.0123456789") {
 		return text
 	}
 	if coreRadix.MatchString(text) {
