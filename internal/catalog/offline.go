@@ -18,11 +18,12 @@ import (
 func (c *Catalog) CheckFolder(folder string) (Report, error) {
 	project, err := ReadProject(folder, c.Limits)
 	var report Report
-	if errors.Is(err, errNotProject) {
+	switch {
+	case errors.Is(err, errNotProject):
 		report = c.checkLoose(folder)
-	} else if err != nil {
+	case err != nil:
 		return report, err
-	} else {
+	default:
 		report = c.newPlan(projectCaller).follow(project)
 	}
 	if len(report.Entries)+len(report.Problems) == 0 {

@@ -16,8 +16,6 @@ import (
 	"github.com/pollen-flow/pollen/value"
 )
 
-var _ = register(applyCommand)
-
 type applier struct {
 	remote
 	limits limits.Limits

@@ -19,8 +19,6 @@ import (
 	"github.com/pollen-flow/pollen/internal/watch"
 )
 
-var _ = register(backtestCommand)
-
 func backtestCommand() *cobra.Command {
 	r := new(remote)
 	var since string

@@ -15,8 +15,6 @@ import (
 	"github.com/pollen-flow/pollen/internal/limits"
 )
 
-var _ = register(checkCommand)
-
 func checkCommand() *cobra.Command {
 	l := limits.Default()
 	cmd := &cobra.Command{

@@ -18,11 +18,18 @@ import (
 	"github.com/pollen-flow/pollen/internal/textfile"
 )
 
-var commands []func() *cobra.Command
-
-func register(command func() *cobra.Command) bool {
-	commands = append(commands, command)
-	return true
+func addCommands(root *cobra.Command) {
+	group := func(title string, commands ...*cobra.Command) {
+		root.AddGroup(&cobra.Group{ID: title, Title: title})
+		for _, command := range commands {
+			command.GroupID = title
+		}
+		root.AddCommand(commands...)
+	}
+	group("On a project:", initCommand(), checkCommand(), testCommand(), replayCommand(), serveCommand())
+	group("On one flow, rule or script:", runCommand(), graphCommand(), matchCommand(), evalCommand(), mapCommand())
+	group("On a running service:", applyCommand(), sendCommand(), runsCommand(), whyCommand(), backtestCommand(), failuresCommand(), redriveCommand())
+	root.AddCommand(schemaCommand(), versionCommand())
 }
 
 // Main runs the command line and returns its exit status: 0 for success, 1 if the
@@ -36,9 +43,7 @@ func Main() int {
 		SilenceErrors:     true,
 		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error { return flagsFromEnvironment(cmd.Flags()) },
 	}
-	for _, command := range commands {
-		root.AddCommand(command())
-	}
+	addCommands(root)
 
 	err := root.Execute()
 	if err == nil {

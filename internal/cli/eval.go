@@ -18,8 +18,6 @@ import (
 	"github.com/pollen-flow/pollen/value"
 )
 
-var _ = register(evalCommand)
-
 const maxEvalInput = 32 << 20
 
 type evalOptions struct {

@@ -16,8 +16,6 @@ import (
 	"github.com/pollen-flow/pollen/value"
 )
 
-var _, _ = register(failuresCommand), register(redriveCommand)
-
 func failuresCommand() *cobra.Command {
 	r := new(remote)
 	limit := countFlag(20)

@@ -11,8 +11,6 @@ import (
 	"github.com/pollen-flow/pollen/flow"
 )
 
-var _ = register(graphCommand)
-
 func graphCommand() *cobra.Command {
 	var format string
 	cmd := &cobra.Command{

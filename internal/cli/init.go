@@ -9,8 +9,6 @@ import (
 	"github.com/pollen-flow/pollen/internal/starter"
 )
 
-var _ = register(initCommand)
-
 func initCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "init [DIR]",

@@ -21,8 +21,6 @@ import (
 	"github.com/pollen-flow/pollen/value"
 )
 
-var _ = register(mapCommand)
-
 func mapCommand() *cobra.Command {
 	var params string
 	cmd := &cobra.Command{

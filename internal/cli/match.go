@@ -13,11 +13,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/pollen-flow/pollen/internal/diag"
+	"github.com/pollen-flow/pollen/internal/watch"
 	"github.com/pollen-flow/pollen/pql"
 	"github.com/pollen-flow/pollen/value"
 )
-
-var _ = register(matchCommand)
 
 // A matchJob is one run of pollen match.
 type matchJob struct {
@@ -117,11 +116,9 @@ func (j *matchJob) setClock() error {
 	if j.now == "" {
 		return nil
 	}
-	for _, layout := range []string{time.RFC3339, "2006-01-02T15:04:05", time.DateOnly} {
-		if now, err := time.Parse(layout, j.now); err == nil {
-			j.clock = func() time.Time { return now }
-			return nil
-		}
+	if now, ok := watch.ParseTime(j.now); ok {
+		j.clock = func() time.Time { return now }
+		return nil
 	}
 	return fmt.Errorf("--now: %q is not a time; write it as 2026-03-18T12:30:00Z or 2026-03-18", j.now)
 }

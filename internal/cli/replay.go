@@ -14,8 +14,6 @@ import (
 	"github.com/pollen-flow/pollen/internal/watch"
 )
 
-var _ = register(replayCommand)
-
 type replayOptions struct {
 	config       server.Config
 	topic, clock string

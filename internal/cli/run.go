@@ -20,8 +20,6 @@ import (
 	"github.com/pollen-flow/pollen/value"
 )
 
-var _ = register(runCommand)
-
 type runJob struct {
 	pairs, constants   []string
 	params             string

@@ -16,8 +16,6 @@ import (
 	"github.com/pollen-flow/pollen/value"
 )
 
-var _ = register(runsCommand)
-
 func runsCommand() *cobra.Command {
 	r := new(remote)
 	var workflow, rule, status string

@@ -8,8 +8,6 @@ import (
 	"github.com/pollen-flow/pollen/internal/schema"
 )
 
-var _ = register(schemaCommand)
-
 func schemaCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:       "schema [" + strings.Join(schema.Kinds, "|") + "]",

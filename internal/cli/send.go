@@ -22,8 +22,6 @@ import (
 	"github.com/pollen-flow/pollen/value"
 )
 
-var _ = register(sendCommand)
-
 // sendBatchBytes is about how much one request carries.
 const sendBatchBytes = 1 << 20
 

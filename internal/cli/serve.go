@@ -11,8 +11,6 @@ import (
 	"github.com/pollen-flow/pollen/internal/server"
 )
 
-var _ = register(serveCommand)
-
 func serveCommand() *cobra.Command {
 	config := server.DefaultConfig()
 	var address, logFormat string

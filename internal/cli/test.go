@@ -16,8 +16,6 @@ import (
 	"github.com/pollen-flow/pollen/internal/limits"
 )
 
-var _ = register(testCommand)
-
 type testJob struct {
 	config        cases.Config
 	filter, junit string

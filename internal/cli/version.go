@@ -8,8 +8,6 @@ import (
 	"github.com/spf13/cobra"
 )
 
-var _ = register(versionCommand)
-
 func versionCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "version",

@@ -14,8 +14,6 @@ import (
 	"github.com/pollen-flow/pollen/value"
 )
 
-var _ = register(whyCommand)
-
 func whyCommand() *cobra.Command {
 	r := new(remote)
 	var since string

@@ -68,7 +68,8 @@ func (s *Service) followProject(ctx context.Context, folders []string) {
 		select {
 		case <-ctx.Done():
 			return
-		case <-files.Errors: // events were lost
+		case err := <-files.Errors:
+			s.config.Log.Warn("may have missed an edit, so the project is read again", "error", err)
 			edited.Reset(editsSettle)
 		case event := <-files.Events:
 			if s.concernsProject(event.Name) {

@@ -40,8 +40,8 @@ func together(t *testing.T, s *store.Store, writers int, change func(writer int,
 	must(t, errors.Join(errs...))
 }
 
-func newRun(id, pool string) *store.Run {
-	return &store.Run{RunState: store.RunState{Pool: pool}, Owner: "admin", ID: id, Workflow: "w", Params: []byte("{}")}
+func newRun(id string) *store.Run {
+	return &store.Run{RunState: store.RunState{Pool: "p"}, Owner: "admin", ID: id, Workflow: "w", Params: []byte("{}")}
 }
 
 func TestOnlyOneWriterFindsAKeyFresh(t *testing.T) {
@@ -67,7 +67,7 @@ func TestOnlyOneWriterFindsAKeyFresh(t *testing.T) {
 func TestAdmissionIsInOrderAndWithinTheSlots(t *testing.T) {
 	onEachStore(t, func(t *testing.T, s *store.Store) {
 		together(t, s, 12, func(writer int, tx *store.Tx) error {
-			_, err := tx.AddRuns([]*store.Run{newRun(fmt.Sprint(writer), "p")})
+			_, err := tx.AddRuns([]*store.Run{newRun(fmt.Sprint(writer))})
 			return err
 		})
 		together(t, s, 12, func(_ int, tx *store.Tx) error {
@@ -97,7 +97,7 @@ func TestAFailedChangeLeavesNothingAndHarmsNoOther(t *testing.T) {
 			group.Go(func() {
 				err := s.Write(t.Context(), func(tx *store.Tx) error {
 					tx.AfterCommit(func() { committed.Add(1) })
-					_, err := tx.AddRuns([]*store.Run{newRun(fmt.Sprint(n), "p")})
+					_, err := tx.AddRuns([]*store.Run{newRun(fmt.Sprint(n))})
 					switch n % 3 {
 					case 1:
 						return errors.New("refused")
@@ -121,7 +121,7 @@ func TestAFailedChangeLeavesNothingAndHarmsNoOther(t *testing.T) {
 func TestUsersBytesAreKeptAsTheyCame(t *testing.T) {
 	onEachStore(t, func(t *testing.T, s *store.Store) {
 		const id, event = "nul\x00 and \xff", `{"z":7615917337495251231,"a":"\u0000"}`
-		run := newRun("r", "p")
+		run := newRun("r")
 		run.Event = []byte(event)
 		together(t, s, 1, func(_ int, tx *store.Tx) error {
 			_, err := tx.AddRuns([]*store.Run{run})
@@ -140,7 +140,7 @@ func TestUsersBytesAreKeptAsTheyCame(t *testing.T) {
 func TestPruningSparesLiveRunsAndUndecidedEvents(t *testing.T) {
 	onEachStore(t, func(t *testing.T, s *store.Store) {
 		together(t, s, 1, func(_ int, tx *store.Tx) error {
-			_, addErr := tx.AddRuns([]*store.Run{newRun("live", "p"), newRun("done", "p")})
+			_, addErr := tx.AddRuns([]*store.Run{newRun("live"), newRun("done")})
 			done, err := tx.Run("admin", "done")
 			if err != nil {
 				return err

@@ -52,7 +52,7 @@ type Request struct {
 
 // A Cause is what started a run.
 type Cause struct {
-	Type      string    `json:"type" enum:"rule,api,schedule,airflow"`
+	Type      string    `json:"type" enum:"rule,api,schedule"`
 	Time      time.Time `json:"time" doc:"When the event arrived, the request came or the tick was due"`
 	Client    string    `json:"client,omitempty" doc:"The rule's owner, or who asked"`
 	Rule      string    `json:"rule,omitempty"`
