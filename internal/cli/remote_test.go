@@ -57,7 +57,9 @@ func serveBeside(env *testscript.Env) error {
 	go func() { done <- server.Serve(ctx, config, listener) }()
 	env.Defer(func() {
 		cancel()
-		<-done
+		if err := <-done; err != nil {
+			env.T().Fatal(err)
+		}
 	})
 	env.Setenv("POLLEN_URL", "http://"+listener.Addr().String())
 	ready, err := http.Get(env.Getenv("POLLEN_URL") + "/readyz")
