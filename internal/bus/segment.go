@@ -18,15 +18,27 @@ const (
 
 func packSegments(records []Record, offset int64, now time.Time) []store.Segment {
 	var segments []store.Segment
-	for _, r := range records {
+	for i, r := range records {
 		if n := len(segments) - 1; n < 0 || len(segments[n].Records) >= segmentBytes || offset-segments[n].First >= segmentRecords {
-			segments = append(segments, store.Segment{First: offset, Time: now})
+			segments = append(segments, store.Segment{First: offset, Time: now, Records: make([]byte, 0, likelySize(records[i:]))})
 		}
 		offset++
 		last := &segments[len(segments)-1]
 		last.Records, last.End = appendRecord(last.Records, &r), offset
 	}
 	return segments
+}
+
+// likelySize is about the size of the segment that starts with records.
+func likelySize(records []Record) (size int) {
+	const framing = 8
+	for i := 0; i < len(records) && i < segmentRecords && size < segmentBytes; i++ {
+		size += framing + len(records[i].Key) + len(records[i].Value)
+		for _, h := range records[i].Headers {
+			size += framing/2 + len(h.Key) + len(h.Value)
+		}
+	}
+	return size
 }
 
 func appendRecord(data []byte, r *Record) []byte {

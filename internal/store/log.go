@@ -1,6 +1,11 @@
 package store
 
-import "time"
+import (
+	"fmt"
+	"time"
+
+	"github.com/klauspost/compress/snappy"
+)
 
 // A Segment is a run of a topic's records that were written together.
 type Segment struct {
@@ -32,8 +37,10 @@ func (tx *Tx) LockHead(topic string) error {
 
 // AddSegments stores segments at offsets from ReserveOffsets.
 func (tx *Tx) AddSegments(topic string, segments []Segment) error {
-	return execEach(tx, segments, `INSERT INTO log_segments VALUES ($1, $2, $3, $4, $5)`,
-		func(s Segment) []any { return []any{topic, s.First, s.End, s.Time, s.Records} })
+	return execEach(tx, segments, `INSERT INTO log_segments VALUES ($1, $2, $3, $4, $5, $6)`,
+		func(s Segment) []any {
+			return []any{topic, s.First, s.End, s.Time, len(s.Records), snappy.Encode(nil, s.Records)}
+		})
 }
 
 // Segments lists the segments that end after offset, and after what is consumed if
@@ -45,7 +52,7 @@ func (r Reader) Segments(topic string, offset int64, unconsumed bool, maxRecords
 	}
 	// Sizes first, so that no more is fetched than will be used.
 	sizes, err := rows(r, func(s *[3]int64) []any { return []any{&s[0], &s[1], &s[2]} },
-		`SELECT first_offset, end_offset, length(records) FROM log_segments WHERE topic = $1 AND end_offset > `+after+
+		`SELECT first_offset, end_offset, size FROM log_segments WHERE topic = $1 AND end_offset > `+after+
 			` AND end_offset <= $3 + (SELECT min(end_offset) FROM log_segments WHERE topic = $1 AND end_offset > `+after+`) ORDER BY end_offset`,
 		topic, offset, maxRecords-1)
 	if len(sizes) == 0 {
@@ -57,9 +64,20 @@ func (r Reader) Segments(topic string, offset int64, unconsumed bool, maxRecords
 			break
 		}
 	}
-	return rows(r, func(s *Segment) []any { return []any{&s.First, &s.End, &s.Time, &s.Records} },
+	return rows(r, func(s *Segment) []any { return []any{&s.First, &s.End, &s.Time, uncompressed{&s.Records}} },
 		`SELECT first_offset, end_offset, time, records FROM log_segments WHERE topic = $1 AND end_offset > $2 AND end_offset <= $3 ORDER BY end_offset`,
 		topic, sizes[0][0], end)
+}
+
+// uncompressed scans a Snappy block into the bytes that it stands for.
+type uncompressed struct{ into *[]byte }
+
+func (u uncompressed) Scan(src any) (err error) {
+	stored, _ := src.([]byte)
+	if *u.into, err = snappy.Decode(nil, stored); err != nil {
+		return fmt.Errorf("stored records are damaged: %w", err)
+	}
+	return nil
 }
 
 // OffsetBefore returns the offset that follows the last segment written before t.

@@ -40,7 +40,7 @@ func OpenSQLite(ctx context.Context, folder string) (_ *Store, err error) {
 	}
 
 	d.writes = sqlitePool(path, 1, "_txlock=immediate&_journal_mode=WAL&_synchronous=FULL"+
-		"&_pragma=wal_autocheckpoint(4000)&_pragma=journal_size_limit(33554432)&_pragma=cache_size(-32768)&_pragma=temp_store(MEMORY)")
+		"&_pragma=wal_autocheckpoint(4000)&_pragma=journal_size_limit(33554432)&_pragma=cache_size(-8192)&_pragma=temp_store(MEMORY)")
 	d.reads = sqlitePool(path, 4, "_query_only=true")
 	d.group = batch.NewGroup(256, func(changes []func(*Tx) error) error {
 		// The commit is shared, so no one caller's context may end it.

@@ -40,7 +40,8 @@ CREATE TABLE log_segments (
     first_offset BIGINT NOT NULL,
     end_offset   BIGINT NOT NULL,
     time         BIGINT NOT NULL,
-    records      BYTEA NOT NULL
+    size         BIGINT NOT NULL, -- of the records, uncompressed
+    records      BYTEA NOT NULL   -- a Snappy block
 );
 CREATE UNIQUE INDEX log_segments_by_offset ON log_segments (topic, end_offset, time);
 

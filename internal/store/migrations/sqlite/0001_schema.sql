@@ -40,7 +40,8 @@ CREATE TABLE log_segments (
     first_offset INTEGER NOT NULL,
     end_offset   INTEGER NOT NULL,
     time         INTEGER NOT NULL,
-    records      BLOB NOT NULL
+    size         INTEGER NOT NULL, -- of the records, uncompressed
+    records      BLOB NOT NULL     -- a Snappy block
 );
 CREATE UNIQUE INDEX log_segments_by_offset ON log_segments (topic, end_offset, time);
 
