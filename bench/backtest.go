@@ -14,8 +14,6 @@ import (
 	"time"
 )
 
-var _ = register("backtest", benchBacktest)
-
 // The live rule of each draft's name is its condition too, so both sides have work to do.
 var backtestDrafts = []struct{ name, match, more string }{
 	{"one in 40", `type = "order.paid" and region = "eu-west"`, ""},

@@ -12,8 +12,6 @@ import (
 	"strings"
 )
 
-var _ = register("call", benchCall)
-
 // sumByHand is the service that one would write in place of the flow. It checks no token.
 func sumByHand(w http.ResponseWriter, r *http.Request) {
 	var params struct{ Ai, Bi int }

@@ -10,13 +10,6 @@ import (
 	"golang.org/x/sync/errgroup"
 )
 
-var _ = register("durable", func() error {
-	if err := benchDurableRates(); err != nil {
-		return err
-	}
-	return benchIdleLatency()
-})
-
 // A rate is runs finished in a second.
 type rate float64
 
@@ -48,13 +41,13 @@ func rateOf(count, callers, step int, call func(first, end int) error, finish fu
 }
 
 // pollenRate is from the first request until the last run has finished.
-func pollenRate(database string, count, callers, batch int) (_ rate, err error) {
+func pollenRate(database string, count, callers, batch int, definitions ...string) (_ rate, err error) {
 	p, err := serveHere(database)
 	if err != nil {
 		return 0, err
 	}
 	defer func() { err = errors.Join(err, p.stop()) }()
-	if err := p.define(fourNodeProject...); err != nil {
+	if err := p.define(slices.Concat(fourNodeProject, definitions)...); err != nil {
 		return 0, err
 	}
 	r, err := rateOf(count, callers, batch, func(first, end int) error { return p.send("in", first, end) }, func() error { return p.awaitFinished(count) })
@@ -73,28 +66,43 @@ func onEachDatabase(use func(name, database string) error) error {
 }
 
 func benchDurableRates() error {
-	rates := map[string]rate{}
-	measure := func(what string, how func(database string) (rate, error)) error {
-		return onEachDatabase(func(name, database string) (err error) {
-			rates[what+name], err = how(database)
-			return err
-		})
+	widePool := []string{"pools/wide", "slots: 256", "workflows/four", "pool: wide" + fourNodes}
+	ways := []struct {
+		name    string
+		measure func(database string) (rate, error)
+	}{
+		{"DBOS", func(database string) (rate, error) { return dbosRate(database, scaled(1000)) }},
+		{"bare SQL", func(database string) (rate, error) { return bareSQLRate(database, scaled(100_000)) }},
+		{"100 events a request", func(database string) (rate, error) { return pollenRate(database, scaled(20_000), 2, 100) }},
+		{"1 event a request", func(database string) (rate, error) { return pollenRate(database, scaled(10_000), 64, 1) }},
+		{"100, and a pool of 256", func(database string) (rate, error) { return pollenRate(database, scaled(20_000), 2, 100, widePool...) }},
 	}
 	temporal, err := temporalRate(scaled(600))
-	err = errors.Join(err,
-		measure("batches", func(database string) (rate, error) { return pollenRate(database, scaled(40_000), 2, 100) }),
-		measure("singly", func(database string) (rate, error) { return pollenRate(database, scaled(20_000), 64, 1) }),
-		measure("dbos", func(database string) (rate, error) { return dbosRate(database, scaled(3000)) }),
-		measure("sql", func(database string) (rate, error) { return bareSQLRate(database, scaled(100_000)) }))
 	if err != nil {
 		return err
 	}
-	t := newTable("Event in to durable run finished: runs a second",
-		"store", "events sent", "Pollen", "DBOS", "Pollen ÷ DBOS", "Temporal", "Pollen ÷ Temporal", "bare SQL", "Pollen ÷ bare SQL")
-	for _, name := range []string{"SQLite", "PostgreSQL"} {
-		for _, how := range [][2]string{{"batches", "100 a request"}, {"singly", "1 a request"}} {
-			ours, dbos, floor := rates[how[0]+name], rates["dbos"+name], rates["sql"+name]
-			t.add(name, how[1], ours, dbos, ratio(ours, dbos), temporal, ratio(ours, temporal), floor, fmt.Sprintf("%.2f×", ours/floor))
+	// They take turns, so that a slow spell of the machine is shared.
+	rates := map[[2]string][]rate{}
+	for range 3 {
+		for _, way := range ways {
+			err := onEachDatabase(func(store, database string) error {
+				r, err := way.measure(database)
+				key := [2]string{store, way.name}
+				rates[key] = append(rates[key], r)
+				return err
+			})
+			if err != nil {
+				return fmt.Errorf("%s: %w", way.name, err)
+			}
+		}
+	}
+	t := newTable("Event in to durable run finished: runs a second, the median of three turns",
+		"store", "sent as", "Pollen", "DBOS", "Pollen ÷ DBOS", "Temporal", "Pollen ÷ Temporal", "bare SQL", "Pollen ÷ bare SQL")
+	for _, store := range []string{"SQLite", "PostgreSQL"} {
+		median := func(way string) rate { return slices.Sorted(slices.Values(rates[[2]string{store, way}]))[1] }
+		for _, way := range ways[2:] {
+			ours, dbos, floor := median(way.name), median("DBOS"), median("bare SQL")
+			t.add(store, way.name, ours, dbos, ratio(ours, dbos), temporal, ratio(ours, temporal), floor, fmt.Sprintf("%.2f×", ours/floor))
 		}
 	}
 	t.print()
@@ -104,31 +112,34 @@ func benchDurableRates() error {
 // idleGap lets a service go quiet between two events.
 const idleGap = 20 * time.Millisecond
 
-func pollenLatencies(database string, count int) (latencies []time.Duration, err error) {
+// pollenLatencies end at each event's first node. They start just before it is sent, and when the sender has its 202.
+func pollenLatencies(database string, count int) (fromSent, fromAccepted []time.Duration, err error) {
 	p, err := serveHere(database)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	defer func() { err = errors.Join(err, p.stop()) }()
 	if err := p.define(fourNodeProject...); err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	sent := make([]time.Time, count)
+	sent, accepted := make([]time.Time, count), make([]time.Time, count)
 	for n := range sent {
 		time.Sleep(idleGap)
 		sent[n] = time.Now()
 		if err := p.send("in", n, n+1); err != nil {
-			return nil, err
+			return nil, nil, err
 		}
+		accepted[n] = time.Now()
 	}
 	if err := p.awaitFinished(count); err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	runs, err := p.checkedRuns(count)
 	for n, run := range runs {
-		latencies = append(latencies, run.Nodes["a"].StartedAt.Sub(sent[n]))
+		began := run.Nodes["a"].StartedAt
+		fromSent, fromAccepted = append(fromSent, began.Sub(sent[n])), append(fromAccepted, began.Sub(accepted[n]))
 	}
-	return latencies, err
+	return fromSent, fromAccepted, err
 }
 
 func percentile(times []time.Duration, p int) time.Duration {
@@ -137,10 +148,10 @@ func percentile(times []time.Duration, p int) time.Duration {
 }
 
 func benchIdleLatency() error {
-	t := newTable("Idle latency, from just before the event is sent to its first node", "store", "percentile", "Pollen", "DBOS", "Pollen takes")
+	t := newTable("Idle latency to the first node", "store", "percentile", "Pollen, from its 202", "Pollen, from sending", "DBOS, from its call")
 	defer t.print()
 	return onEachDatabase(func(name, database string) error {
-		ours, err := pollenLatencies(database, scaled(500))
+		fromSent, fromAccepted, err := pollenLatencies(database, scaled(500))
 		if err != nil {
 			return err
 		}
@@ -149,7 +160,11 @@ func benchIdleLatency() error {
 			return err
 		}
 		for _, p := range []int{50, 99} {
-			t.add(name, p, percentile(ours, p), percentile(theirs, p), ratio(percentile(ours, p), percentile(theirs, p)))
+			peer := percentile(theirs, p)
+			beside := func(ours []time.Duration) string {
+				return fmt.Sprint(percentile(ours, p), ", ", ratio(percentile(ours, p), peer))
+			}
+			t.add(name, p, beside(fromAccepted), beside(fromSent), peer)
 		}
 		return nil
 	})

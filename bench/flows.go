@@ -16,15 +16,6 @@ import (
 	"github.com/pollen-flow/pollen/value"
 )
 
-var _ = register("flows", func() error {
-	for _, bench := range []func() error{benchFourNodes, benchFlowSizes, benchItemCounts, benchHeavyScripts} {
-		if err := bench(); err != nil {
-			return err
-		}
-	}
-	return nil
-})
-
 const fourNodes = `
 params: {ai: int, bi: int}
 nodes:

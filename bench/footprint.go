@@ -9,8 +9,6 @@ import (
 	"time"
 )
 
-var _ = register("footprint", func() error { return errors.Join(benchStartUp(), benchWaitingRuns()) })
-
 // timedStart is from starting the process until it is ready.
 func timedStart(data string) (*instance, time.Duration, error) {
 	started := time.Now()

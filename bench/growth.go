@@ -6,8 +6,6 @@ import (
 	"time"
 )
 
-var _ = register("growth", func() error { return errors.Join(benchStoredRuns(), benchFullPool()) })
-
 // medianGet is the usual time of a request.
 func (p *instance) medianGet(path string) (time.Duration, error) {
 	times := make([]time.Duration, 200)

@@ -20,8 +20,6 @@ import (
 	"github.com/pollen-flow/pollen/internal/server"
 )
 
-var _ = register("kafka", benchKafka)
-
 const (
 	kafkaRules      = 10_000
 	kafkaPartitions = 6

@@ -1,10 +1,8 @@
 // Command bench prints Pollen beside its peers. It is a module of its own, so that
 // the peers stay out of Pollen's go.mod.
 //
-//	go run .                 every section
-//	go run . -only matching  one section
-//
-// A section is one file that calls [register].
+//	bench/run                       every section, with the services that they need
+//	bench/run -only matching,call   some sections
 package main
 
 import (
@@ -17,19 +15,25 @@ import (
 	"strings"
 )
 
-// A section measures one part of Pollen and prints its tables. It returns an
+// A section measures one part of Pollen and prints its tables. A benchmark returns an
 // error if Pollen and a peer disagree about a result.
 type section struct {
-	name string
-	run  func() error
+	name       string
+	benchmarks []func() error
 }
 
-var sections []section
+func sectionOf(name string, benchmarks ...func() error) section { return section{name, benchmarks} }
 
-// register adds a section: var _ = register("flows", benchFlows).
-func register(name string, run func() error) bool {
-	sections = append(sections, section{name, run})
-	return true
+var sections = []section{
+	sectionOf("flows", benchFourNodes, benchFlowSizes, benchItemCounts, benchHeavyScripts),
+	sectionOf("call", benchCall),
+	sectionOf("matching", benchMatching),
+	sectionOf("durable", benchDurableRates, benchIdleLatency),
+	sectionOf("kafka", benchKafka),
+	sectionOf("backtest", benchBacktest),
+	sectionOf("growth", benchStoredRuns, benchFullPool),
+	sectionOf("footprint", benchStartUp, benchWaitingRuns),
+	sectionOf("soak", benchSoak),
 }
 
 func main() {
@@ -37,20 +41,21 @@ func main() {
 	for _, s := range sections {
 		names = append(names, s.name)
 	}
-	only := flag.String("only", "", "run one section: "+strings.Join(names, ", "))
+	only := flag.String("only", strings.Join(names, ","), "the sections to run")
 	profile := flag.String("cpuprofile", "", "write a CPU profile to this file")
 	flag.Parse()
-	if flag.NArg() > 0 || *only != "" && !slices.Contains(names, *only) {
+	wanted := strings.Split(*only, ",")
+	if flag.NArg() > 0 || slices.ContainsFunc(wanted, func(name string) bool { return !slices.Contains(names, name) }) {
 		flag.Usage()
 		os.Exit(2)
 	}
-	if err := runSections(*only, *profile); err != nil {
+	if err := runSections(wanted, *profile); err != nil {
 		fmt.Fprintln(os.Stderr, err)
 		os.Exit(1)
 	}
 }
 
-func runSections(only, profile string) (err error) {
+func runSections(wanted []string, profile string) (err error) {
 	if scratchRoot, err = os.MkdirTemp("", "pollen-bench-"); err != nil {
 		return err
 	}
@@ -68,12 +73,14 @@ func runSections(only, profile string) (err error) {
 	}
 	fmt.Printf("%s %s/%s, %d cores\n", runtime.Version(), runtime.GOOS, runtime.GOARCH, runtime.NumCPU())
 	for _, s := range sections {
-		if only != "" && s.name != only {
+		if !slices.Contains(wanted, s.name) {
 			continue
 		}
 		fmt.Printf("\n## %s\n", s.name)
-		if err := s.run(); err != nil {
-			return fmt.Errorf("%s: %w", s.name, err)
+		for _, benchmark := range s.benchmarks {
+			if err := benchmark(); err != nil {
+				return fmt.Errorf("%s: %w", s.name, err)
+			}
 		}
 	}
 	return nil

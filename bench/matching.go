@@ -6,8 +6,6 @@ import (
 	"time"
 )
 
-var _ = register("matching", benchMatching)
-
 var ruleCounts = []int{100, 10_000, 100_000}
 
 // A trial is what one engine did with one set of rules.

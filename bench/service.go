@@ -33,7 +33,7 @@ type instance struct {
 }
 
 var (
-	httpClient = &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: 256}}
+	httpClient = &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: 256, DisableCompression: true}}
 	errorLog   = slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: slog.LevelError}))
 )
 

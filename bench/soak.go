@@ -6,10 +6,7 @@ import (
 	"time"
 )
 
-var (
-	_        = register("soak", benchSoak)
-	soakTime = flag.Duration("soak", 10*time.Minute, "how long the soak lasts")
-)
+var soakTime = flag.Duration("soak", 10*time.Minute, "how long the soak lasts")
 
 func benchSoak() error {
 	const batch, samples = 100, 10
