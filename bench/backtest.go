@@ -147,6 +147,7 @@ func (p *instance) compareBacktest(out *table, i int, file string, count int) er
 	}
 	out.add(backtestDrafts[i].name, int(float64(count)/took), int(float64(count)/matchTook),
 		fmt.Sprintf("%.2f", matchTook/took), fmt.Sprintf("%.2f", matchCPU/(after.cpuSeconds-before.cpuSeconds)), before.resident, peak)
+	summary.add("a backtest that matches "+backtestDrafts[i].name, "pollen match", fmt.Sprintf("%.2f×", matchTook/took), "≥ 0.33×")
 	return nil
 }
 

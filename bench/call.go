@@ -76,6 +76,7 @@ func benchCall() (err error) {
 			ours, theirs = max(ours, a), max(theirs, b)
 		}
 		t.add(engine, ours, theirs, fmt.Sprintf("%.2f×", ours/theirs))
+		summary.add("four nodes through /call, "+engine, "bare net/http", fmt.Sprintf("%.2f×", ours/theirs), "≥ 0.7×")
 	}
 	t.print()
 	return nil

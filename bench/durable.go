@@ -104,6 +104,10 @@ func benchDurableRates() error {
 			ours, dbos, floor := median(way.name), median("DBOS"), median("bare SQL")
 			t.add(store, way.name, ours, dbos, ratio(ours, dbos), temporal, ratio(ours, temporal), floor, fmt.Sprintf("%.2f×", ours/floor))
 		}
+		ours, work := median(ways[2].name), "durable runs on "+store
+		summary.add(work, "DBOS", ratio(ours, median("DBOS")), "≥ 8×")
+		summary.add(work, "Temporal", ratio(ours, temporal), "≥ 50×")
+		summary.add(work, "bare SQL", fmt.Sprintf("%.2f×", ours/median("bare SQL")), "≥ 0.15×")
 	}
 	t.print()
 	return nil
@@ -165,6 +169,7 @@ func benchIdleLatency() error {
 				return fmt.Sprint(percentile(ours, p), ", ", ratio(percentile(ours, p), peer))
 			}
 			t.add(name, p, beside(fromAccepted), beside(fromSent), peer)
+			summary.add(fmt.Sprintf("p%d latency on %s, accepted to first node", p, name), "DBOS", ratio(percentile(fromAccepted, p), peer), "< 1×")
 		}
 		return nil
 	})

@@ -58,6 +58,7 @@ func benchFourNodes() error {
 		}
 		cost := costOf(run)
 		t.add(engine, cost, peer, fmt.Sprintf("%.2f×", float64(cost)/float64(peer)))
+		summary.add("four nodes in memory, "+engine, "errgroup + expr", ratio(peer, cost), "≥ 3×")
 	}
 	t.print()
 	return nil

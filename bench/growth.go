@@ -58,6 +58,8 @@ func benchStoredRuns() error {
 		t.add("time to run them all", took[0], took[1], ratio(took[1], took[0]))
 		t.add("resident memory", used[0].resident, used[1].resident, ratio(used[1].resident, used[0].resident))
 		t.add("disk", used[0].disk, used[1].disk, ratio(used[1].disk, used[0].disk))
+		summary.add("time for ten times the events and stored runs", "itself", ratio(took[1], took[0]), "≤ 10×")
+		summary.add("memory for the same", "itself", ratio(used[1].resident, used[0].resident), "≤ 10×")
 		for j, path := range paths {
 			t.add("GET "+path, gets[0][j], gets[1][j], ratio(gets[1][j], gets[0][j]))
 		}

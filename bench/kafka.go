@@ -93,6 +93,9 @@ func benchKafka() error {
 	bare := max(median(0).rate, median(1).rate)
 	for i, contestant := range contestants {
 		t.add(contestant.name, median(i).rate, fmt.Sprintf("%.2f×", median(i).rate/bare), median(i).finished, median(i).cpu)
+		if strings.HasPrefix(contestant.name, "Pollen") {
+			summary.add("consuming Kafka, "+contestant.name, "bare franz-go", fmt.Sprintf("%.2f×", median(i).rate/bare), "≥ 0.5×")
+		}
 	}
 	t.print()
 	return nil

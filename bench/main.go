@@ -83,5 +83,8 @@ func runSections(wanted []string, profile string) (err error) {
 			}
 		}
 	}
+	if len(summary.rows) > 1 {
+		summary.print()
+	}
 	return nil
 }

@@ -6,7 +6,10 @@ import (
 	"time"
 )
 
-var ruleCounts = []int{100, 10_000, 100_000}
+var (
+	ruleCounts     = []int{100, 10_000, 100_000}
+	quaminaTargets = map[int]string{100: "≥ 1.5×", 10_000: "≥ 4×", 100_000: "≥ 5×"}
+)
 
 // A trial is what one engine did with one set of rules.
 type trial struct {
@@ -34,6 +37,7 @@ func benchMatching() error {
 			lead := "-"
 			if quamina != nil {
 				lead = ratio(quamina.perEvent, pollen.perEvent)
+				summary.add(fmt.Sprintf("matching %d rules, %s", count, w.name), "Quamina", lead, quaminaTargets[count])
 			}
 			speed.add(w.name, count, pollen.matchRate(), pollen.rate(), ratio(pollen.perEvent, smallest.perEvent), quamina.rate(), lead, expr.rate())
 		}

@@ -47,6 +47,9 @@ func (t *table) print() {
 	}
 }
 
+// summary gathers the ratios that have a target, and is printed last.
+var summary = newTable("Beside the peers", "work", "beside", "ratio", "target")
+
 // ratio formats a/b, such as "4.2×".
 func ratio[T ~int64 | ~float64](a, b T) string {
 	return fmt.Sprintf("%.1f×", float64(a)/float64(b))
