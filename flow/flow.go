@@ -143,6 +143,13 @@ func (f *Flow) Target(node string) (string, error) {
 	return target.name, nil
 }
 
+// Cheap reports whether a run with this target is a few plain expressions, which can
+// neither block, nor loop, nor act on anything outside.
+func (f *Flow) Cheap(node string) bool {
+	target, failure := f.findTarget(node)
+	return failure == nil && target.plan().cheap
+}
+
 func (f *Flow) findTarget(name string) (*node, *Error) {
 	if name == "" && f.target != nil {
 		return f.target, nil

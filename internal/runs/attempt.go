@@ -36,6 +36,7 @@ type attempt struct {
 	started  time.Time
 	ctx      context.Context // ends when the service stops or the run is canceled
 	cancel   context.CancelCauseFunc
+	instant  bool // it executes inside a transaction, so it must not wait for the store
 
 	dag *airflow.RunID // of the DAG run that it stands for, if any
 
@@ -74,8 +75,12 @@ func (r *Runner) execute(serviceCtx context.Context, run *store.Run) error {
 	}
 	a.flushing.Lock()
 	defer a.flushing.Unlock()
-	end := &ending{attempt: a, record: record, stored: r.encodeRecord(record), events: a.takeEvents(true)}
+	end := a.end(record)
 	return duty.Retry(serviceCtx, r.Telemetry.Log, "record the end of runs", func(context.Context) error { return r.endings.Do(end) })
+}
+
+func (a *attempt) end(record *flow.Record) *ending {
+	return &ending{attempt: a, record: record, stored: a.runner.encodeRecord(record), events: a.takeEvents(true)}
 }
 
 // compute returns nil for a run that Airflow is to carry out.
@@ -108,11 +113,13 @@ func (a *attempt) compute() (record *flow.Record) {
 		defer cancel()
 	}
 	watch := observer{ctx: ctx, telemetry: a.runner.Telemetry, workflow: a.workflow, attempt: a}
+	options := flow.Options{Target: run.Request.Node, Observer: watch.observe}
+	if !a.instant {
+		options.Journal, options.RunID = a, run.Owner+"/"+run.ID
+		options.Client, options.Secret = a.runner.Outbound.For(run.Owner), a.runner.Catalog.Secrets(run.Owner)
+	}
 	for {
-		record = a.workflow.Flow.Record(ctx, a.params, flow.Options{
-			Target: run.Request.Node, Observer: watch.observe, Journal: a, RunID: run.Owner + "/" + run.ID,
-			Client: a.runner.Outbound.For(run.Owner), Secret: a.runner.Catalog.Secrets(run.Owner),
-		})
+		record = a.workflow.Flow.Record(ctx, a.params, options)
 		a.mu.Lock()
 		again := a.stalled && record.Error != nil && record.Error.Code == flow.CodeTimeout
 		a.stalled = false
@@ -130,7 +137,7 @@ func failed(code flow.Code, format string, args ...any) *flow.Record {
 
 // prepare reads what the attempt needs, waiting for the store if it is away.
 func (a *attempt) prepare() (err error) {
-	if a.params, err = parseStored[*value.Object](a.run.Params); err != nil {
+	if a.params, err = parseStored[*value.Object](a.run.Params); err != nil || a.instant {
 		return err
 	}
 	a.announced = succeededNodes(a.run.Record)

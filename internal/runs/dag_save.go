@@ -57,6 +57,7 @@ func (c *dagCheck) save(tx *Tx, poll time.Duration) error {
 				return err
 			}
 		}
+		tx.pools[state.Pool] = true
 		tx.settle(state, end)
 	} else {
 		if next = c.nextCheck(tx.Now, state, poll); !bytes.Equal(stored, c.run.Record) {

@@ -38,6 +38,7 @@ func (r *Runner) saveEndings(all []*ending) error {
 			if !holds(state, a.run.Epoch) {
 				continue
 			}
+			tx.pools[state.Pool] = true
 			tx.settle(state, e)
 			changed = append(changed, state)
 			if state.Status == store.Succeeded && len(a.steps) > 0 {
@@ -55,7 +56,6 @@ func (tx *Tx) settle(state *store.RunState, e *ending) {
 	a, failure := e.attempt, e.record.Error
 	canceling, poked := state.Canceling, state.Poked
 	state.Record, state.Canceling, state.Poked, state.Interruptions = e.stored, false, false, 0
-	tx.pools[state.Pool] = true
 
 	retry := failure != nil && failure.Recoverable && state.RetryCount < a.run.Request.MaxRetryCount
 	tx.announceNodes(a, state, e.events, retry && !canceling)

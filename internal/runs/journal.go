@@ -114,7 +114,7 @@ func (a *attempt) noteEvent(event flow.Event) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	a.events = append(a.events, event)
-	if a.flush == nil {
+	if a.flush == nil && !a.instant {
 		a.flush = time.AfterFunc(flushDelay, a.flushEvents)
 	}
 }

@@ -42,12 +42,13 @@ type Runner struct {
 	Config
 	store *store.Store
 
-	progress *batch.Group[*progress]
-	endings  *batch.Group[*ending]
-	active   sync.Map // from a run's Seq to its *attempt on this instance
-	dispatch dispatch
-	capacity capacity
-	follower *Follower // nil without Airflow
+	progress  *batch.Group[*progress]
+	endings   *batch.Group[*ending]
+	active    sync.Map // from a run's Seq to its *attempt on this instance
+	slowUntil sync.Map // from a workflow's revision to the time when its runs may be instant again
+	dispatch  dispatch
+	capacity  capacity
+	follower  *Follower // nil without Airflow
 }
 
 const (

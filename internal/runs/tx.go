@@ -49,12 +49,27 @@ func (r *Runner) within(inner *store.Tx, change func(*Tx) error) error {
 	return r.Catalog.Outbox.Append(inner, tx.Out)
 }
 
-// Start queues runs, and reports for each whether its id was free.
+// Start queues runs, or finishes those that are instant. It reports for each whether its id was free.
 func (tx *Tx) Start(runs ...*store.Run) ([]bool, error) {
 	for _, run := range runs {
-		tx.pools[run.Pool] = true
+		run.CreatedAt, run.RunState = tx.Now, store.RunState{Pool: run.Pool, Status: store.Queued, QueuedAt: tx.Now}
 	}
-	return tx.AddRuns(runs)
+	endings, err := tx.finishInstant(runs)
+	if err != nil {
+		return nil, err
+	}
+	free, err := tx.AddRuns(runs)
+	if err != nil {
+		return nil, err
+	}
+	for i, run := range runs {
+		if endings[i] == nil {
+			tx.pools[run.Pool] = true
+		} else if free[i] {
+			tx.announceInstant(endings[i])
+		}
+	}
+	return free, nil
 }
 
 // Note adds to the audit trail.

@@ -194,3 +194,35 @@ func TestNoWayOfEndingLeaksASlot(t *testing.T) {
 		wantUsage("0", "0")
 	})
 }
+
+func TestKillingTheProcessDoublesNoInstantRun(t *testing.T) {
+	servicetest.OnEachDatabase(t, func(t *testing.T, config server.Config) {
+		p := servicetest.StartProcess(t, storeFlags(config)...)
+		p.Post("/v1/workflows", `{name: echo, events: runs, params: {n: int}, nodes: {out: {body: n}}}`)
+		p.Post("/v1/rules", `{name: first, topic: in, match: "true", run: echo}`)
+		p.Post("/v1/rules", `{name: second, topic: pollen.lifecycle, match: rule = "first", run: {workflow: echo, params: {n: result}}}`)
+
+		var next atomic.Int64
+		var accepted []int
+		for range 3 {
+			killAt := next.Load() + 100
+			var sender sync.WaitGroup
+			sender.Go(func() { accepted = append(accepted, sendUntilKilled(p, &next)...) })
+			servicetest.Eventually(t, "work to be under way", func() bool { return next.Load() >= killAt })
+			p.Crash()
+			sender.Wait()
+			p = servicetest.StartProcess(t, storeFlags(config)...)
+		}
+		p.Settle()
+
+		runs := map[string]int{}
+		for _, run := range p.List("/v1/runs") {
+			runs[run.Text("rule")+" "+run.Text("result")]++
+		}
+		for _, n := range accepted {
+			if first, second := runs[fmt.Sprint("first ", n)], runs[fmt.Sprint("second ", n)]; first != 1 || second != 1 {
+				t.Fatalf("the accepted event %d has %d runs, which led to %d", n, first, second)
+			}
+		}
+	})
+}

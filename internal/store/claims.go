@@ -38,6 +38,18 @@ func (r Reader) RunClaims() ([]Claim, error) {
 	return claims, err
 }
 
+// Room is how many new runs a pool of that size would admit now.
+func (r Reader) Room(pool string, slots int) (int, error) {
+	var running int
+	var queued bool
+	_, err := r.row(`SELECT count(*), EXISTS (SELECT 1 FROM runs WHERE status = 'queued' AND pool = $1) FROM runs WHERE status = 'running' AND pool = $1`,
+		[]any{pool}, &running, &queued)
+	if queued {
+		return 0, err
+	}
+	return slots - running, err
+}
+
 // Admit gives holder a pool's oldest queued runs, while the pool has fewer than slots
 // running. The caller holds the pool's lock.
 func (tx *Tx) Admit(pool string, slots int, holder string) ([]*Run, error) {

@@ -41,7 +41,8 @@ func together(t *testing.T, s *store.Store, writers int, change func(writer int,
 }
 
 func newRun(id string) *store.Run {
-	return &store.Run{RunState: store.RunState{Pool: "p"}, Owner: "admin", ID: id, Workflow: "w", Params: []byte("{}")}
+	now := time.Now()
+	return &store.Run{RunState: store.RunState{Pool: "p", Status: store.Queued, QueuedAt: now}, CreatedAt: now, Owner: "admin", ID: id, Workflow: "w", Params: []byte("{}")}
 }
 
 func TestOnlyOneWriterFindsAKeyFresh(t *testing.T) {

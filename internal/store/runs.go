@@ -96,13 +96,14 @@ func (r *Run) fields() []any {
 	return append(r.stateFields(), &r.Owner, &r.ID, &r.Workflow, &r.Revision, &r.CreatedAt, asJSON{&r.Request}, &r.Params, &r.Record, &r.Event)
 }
 
-// AddRuns queues runs, and reports for each whether its id was free.
+// AddRuns stores new runs, which are queued or finished. It reports for each whether its id was free, and then sets its Seq.
 func (tx *Tx) AddRuns(runs []*Run) ([]bool, error) {
-	return each(tx, runs, `INSERT INTO runs (owner, id, workflow, revision, pool, rule, status, created_at, queued_at, request, params, event)
-		VALUES ($1, $2, $3, $4, $5, $6, 'queued', $7, $7, $8, $9, $10) ON CONFLICT DO NOTHING`,
+	return each(tx, runs, `INSERT INTO runs (owner, id, workflow, revision, pool, rule, status, epoch, sequence,
+			created_at, queued_at, started_at, finished_at, request, params, record, event)
+		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17) ON CONFLICT DO NOTHING RETURNING seq`,
 		func(r *Run) call {
-			r.Status, r.CreatedAt, r.QueuedAt = Queued, tx.Now, tx.Now
-			return call{args: []any{r.Owner, r.ID, r.Workflow, r.Revision, r.Pool, r.Request.Cause.Rule, tx.Now, asJSON{&r.Request}, r.Params, r.Event}}
+			return call{[]any{r.Owner, r.ID, r.Workflow, r.Revision, r.Pool, r.Request.Cause.Rule, r.Status, r.Epoch, r.Sequence,
+				r.CreatedAt, r.QueuedAt, r.StartedAt, r.FinishedAt, asJSON{&r.Request}, r.Params, r.Record, r.Event}, []any{&r.Seq}}
 		})
 }
 

@@ -95,12 +95,18 @@ func (s *Store) migrate(ctx context.Context, dialect goose.Dialect, folder strin
 // A Tx is one transaction. It reads its own writes.
 type Tx struct {
 	Reader
-	// Now is when the transaction began.
+	// Now is when the transaction began, or its last [Tx.Tick].
 	Now time.Time
 
 	conn      *sql.Conn
 	tx        *sql.Tx
 	committed []func()
+}
+
+// Tick brings Now up to date, and returns it.
+func (tx *Tx) Tick() time.Time {
+	tx.Now = time.Now().UTC().Truncate(time.Microsecond)
+	return tx.Now
 }
 
 // AfterCommit calls f once the transaction is on disk. f must not block.
@@ -129,7 +135,8 @@ func transact(ctx context.Context, db *sql.DB, d database, changes ...func(*Tx) 
 			err = fmt.Errorf("panic in a transaction: %v", p)
 		}
 	}()
-	tx := &Tx{Reader: Reader{ctx, d, sqlTx}, Now: time.Now().UTC().Truncate(time.Microsecond), conn: conn, tx: sqlTx}
+	tx := &Tx{Reader: Reader{ctx, d, sqlTx}, conn: conn, tx: sqlTx}
+	tx.Tick()
 	for _, change := range changes {
 		if err := change(tx); err != nil {
 			return err
