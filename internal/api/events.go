@@ -29,7 +29,7 @@ type Accepted struct {
 
 func (s *server) eventRoutes() []route {
 	return []route{{"POST", "/v1/topics/{name}/events", access.Trigger, s.postEvents, doc{
-		summary: "Send one event, or many as application/x-ndjson", body: map[string]any{}, lines: true,
+		summary: "Send one event, or many as application/x-ndjson", body: map[string]any{}, lines: true, framed: true,
 		status: http.StatusAccepted, reply: Accepted{},
 	}}}
 }

@@ -25,7 +25,8 @@ type doc struct {
 	body, reply any
 	status      int  // of success; 200 by default
 	list        bool // the reply is a page of them
-	yaml, lines bool // the body may also be YAML, or JSON Lines
+	// The body may also be YAML, JSON Lines, or a record with its schema id.
+	yaml, lines, framed bool
 }
 
 func openAPIRoute(routes []route, version string) route {
@@ -117,6 +118,9 @@ func operation(rt route, schemas huma.Registry) *huma.Operation {
 		}
 		if rt.doc.lines {
 			content["application/x-ndjson"] = &huma.MediaType{Schema: &huma.Schema{Type: huma.TypeString}}
+		}
+		if rt.doc.framed {
+			content["application/octet-stream"] = &huma.MediaType{Schema: &huma.Schema{Type: huma.TypeString, Format: "binary"}}
 		}
 		op.RequestBody = &huma.RequestBody{Content: content}
 	}

@@ -61,6 +61,10 @@ func (p *Plan) put(entry *Entry) error {
 		if spec.Run != nil {
 			check.workflow(spec.Run)
 		}
+		// An owner who has lost a right can still turn the rule off.
+		if old := specOf[*Rule](p.get(KindRule, entry.Owner, entry.Name.Name)); old != nil && !spec.Enabled && old.Topic == spec.Topic {
+			check.forbidden = nil
+		}
 	case *Workflow:
 		if spec.poolAt != (diag.Position{}) && p.get(KindPool, access.Admin, spec.Pool) == nil {
 			check.problems.Addf(spec.poolAt, "there is no pool %q%s", spec.Pool, check.suggest(KindPool, access.Admin, spec.Pool))

@@ -50,6 +50,8 @@ func (r *reader) addSyntaxError(err error) {
 	switch rest := r.source.text[r.source.offset(max(at.Line, 1), at.Column):]; {
 	case strings.HasPrefix(rest, "\t") || strings.Contains(syntax.Message, "tab"):
 		hint = "; indent with spaces, not tabs"
+	case strings.HasPrefix(rest, "```"):
+		hint = "; remove the Markdown fence lines"
 	case strings.HasPrefix(rest, "@") || strings.HasPrefix(rest, "`"):
 		hint = "; put the value in quotes"
 	case strings.Contains(syntax.ContextMsg, "scanning an alias") || strings.Contains(syntax.Message, "unknown anchor"):

@@ -98,6 +98,12 @@ func TestAGrantLetsOneClientActForAnother(t *testing.T) {
 		audit := portal.Await("/v1/audit?rule=r", 3)
 		wantColumn(t, audit, "outcome", "triggered", "denied", "denied")
 		wantFields(t, audit[2], "message_id", "null")
+
+		disabled := strings.Replace(rule, "{", "{enabled: false, ", 1)
+		portal.Put("/v1/rules/r", disabled)
+		portal.Expect(403, "PUT", "/v1/rules/r", rule)
+		portal.Expect(403, "PUT", "/v1/rules/other", strings.Replace(disabled, "name: r", "name: other", 1))
+		portal.Expect(403, "POST", "/v1/backtests", `{"rule": "r"}`)
 	})
 }
 

@@ -1,13 +1,13 @@
 package server_test
 
 import (
-	"bufio"
 	"context"
 	"fmt"
 	"math/rand/v2"
 	"net/http"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -146,20 +146,30 @@ func TestABacktestReportsProgressAndEndsWithItsRequest(t *testing.T) {
 	// With this transform the last hundred events take over eight minutes.
 	s.Put("/v1/topics/in", `{engine: js, transform: "while (event.n >= 1000) {}; event"}`)
 	ctx, cancel := context.WithCancel(t.Context())
-	request, err := http.NewRequestWithContext(ctx, "POST", s.URL+"/v1/backtests", strings.NewReader(`{"rule": "all"}`))
-	servicetest.Must(t, err)
-	request.Header = http.Header{"Authorization": {"Bearer " + servicetest.AdminToken}, "Accept": {"application/x-ndjson"}}
-	response, err := http.DefaultClient.Do(request)
-	servicetest.Must(t, err)
-	defer response.Body.Close()
-	_, err = bufio.NewReader(response.Body).ReadString('\n')
-	servicetest.Must(t, err)
+	var callers sync.WaitGroup
+	for range 4 {
+		request, err := http.NewRequestWithContext(ctx, "POST", s.URL+"/v1/backtests", strings.NewReader(`{"rule": "all"}`))
+		servicetest.Must(t, err)
+		request.Header.Set("Authorization", "Bearer "+servicetest.AdminToken)
+		callers.Go(func() {
+			if response, err := http.DefaultClient.Do(request); err == nil {
+				t.Errorf("a backtest ended by itself, with %s", response.Status)
+				response.Body.Close()
+			}
+		})
+	}
+	awaitRunning := func(count string) {
+		servicetest.Eventually(t, count+" backtests", func() bool {
+			return strings.Contains(s.Get("/metrics").Body, "\npollen_backtests_running "+count+"\n")
+		})
+	}
+	awaitRunning("4")
+	s.Expect(429, "POST", "/v1/backtests", `{"rule": "all"}`, "limit")
 	s.Send("in", `{"n": 1}`)
 	s.Settle()
 	cancel()
-	servicetest.Eventually(t, "the backtest to end", func() bool {
-		return strings.Contains(s.Get("/metrics").Body, "\npollen_backtests_running 0\n")
-	})
+	callers.Wait()
+	awaitRunning("0")
 }
 
 // Real time passes between the batches, so windows open and close as they happen to.
