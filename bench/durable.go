@@ -66,16 +66,18 @@ func onEachDatabase(use func(name, database string) error) error {
 }
 
 func benchDurableRates() error {
-	widePool := []string{"pools/wide", "slots: 256", "workflows/four", "pool: wide" + fourNodes}
+	queued := []string{"workflows/four", fourQueuedNodes}
+	widePool := []string{"pools/wide", "slots: 256", "workflows/four", "pool: wide" + fourQueuedNodes}
 	ways := []struct {
 		name    string
 		measure func(database string) (rate, error)
 	}{
 		{"DBOS", func(database string) (rate, error) { return dbosRate(database, scaled(1000)) }},
 		{"bare SQL", func(database string) (rate, error) { return bareSQLRate(database, scaled(100_000)) }},
-		{"100 events a request", func(database string) (rate, error) { return pollenRate(database, scaled(20_000), 2, 100) }},
-		{"1 event a request", func(database string) (rate, error) { return pollenRate(database, scaled(10_000), 64, 1) }},
-		{"100, and a pool of 256", func(database string) (rate, error) { return pollenRate(database, scaled(20_000), 2, 100, widePool...) }},
+		{"instant", func(database string) (rate, error) { return pollenRate(database, scaled(30_000), 2, 100) }},
+		{"instant, 1 event a request", func(database string) (rate, error) { return pollenRate(database, scaled(10_000), 64, 1) }},
+		{"queued", func(database string) (rate, error) { return pollenRate(database, scaled(10_000), 2, 100, queued...) }},
+		{"queued, pool of 256", func(database string) (rate, error) { return pollenRate(database, scaled(20_000), 2, 100, widePool...) }},
 	}
 	temporal, err := temporalRate(scaled(600))
 	if err != nil {
@@ -96,8 +98,8 @@ func benchDurableRates() error {
 			}
 		}
 	}
-	t := newTable("Event in to durable run finished: runs a second, the median of three turns",
-		"store", "sent as", "Pollen", "DBOS", "Pollen ÷ DBOS", "Temporal", "Pollen ÷ Temporal", "bare SQL", "Pollen ÷ bare SQL")
+	t := newTable("Event in to durable run finished, at 100 events a request: runs a second, the median of three turns",
+		"store", "runs", "Pollen", "DBOS", "Pollen ÷ DBOS", "Temporal", "Pollen ÷ Temporal", "bare SQL", "Pollen ÷ bare SQL")
 	for _, store := range []string{"SQLite", "PostgreSQL"} {
 		median := func(way string) rate { return slices.Sorted(slices.Values(rates[[2]string{store, way}]))[1] }
 		for _, way := range ways[2:] {
@@ -117,13 +119,13 @@ func benchDurableRates() error {
 const idleGap = 20 * time.Millisecond
 
 // pollenLatencies end at each event's first node. They start just before it is sent, and when the sender has its 202.
-func pollenLatencies(database string, count int) (fromSent, fromAccepted []time.Duration, err error) {
+func pollenLatencies(database, flow string, count int) (fromSent, fromAccepted []time.Duration, err error) {
 	p, err := serveHere(database)
 	if err != nil {
 		return nil, nil, err
 	}
 	defer func() { err = errors.Join(err, p.stop()) }()
-	if err := p.define(fourNodeProject...); err != nil {
+	if err := p.define(slices.Concat(fourNodeProject, []string{"workflows/four", flow})...); err != nil {
 		return nil, nil, err
 	}
 	sent, accepted := make([]time.Time, count), make([]time.Time, count)
@@ -152,24 +154,37 @@ func percentile(times []time.Duration, p int) time.Duration {
 }
 
 func benchIdleLatency() error {
-	t := newTable("Idle latency to the first node", "store", "percentile", "Pollen, from its 202", "Pollen, from sending", "DBOS, from its call")
+	t := newTable("Idle latency to the first node", "store", "runs", "percentile", "Pollen, from its 202", "Pollen, from sending", "DBOS, from its call")
 	defer t.print()
 	return onEachDatabase(func(name, database string) error {
-		fromSent, fromAccepted, err := pollenLatencies(database, scaled(500))
-		if err != nil {
-			return err
-		}
 		theirs, err := dbosLatencies(database, scaled(500))
 		if err != nil {
 			return err
 		}
-		for _, p := range []int{50, 99} {
-			peer := percentile(theirs, p)
-			beside := func(ours []time.Duration) string {
-				return fmt.Sprint(percentile(ours, p), ", ", ratio(percentile(ours, p), peer))
+		for _, runs := range [][2]string{{"instant", fourNodes}, {"queued", fourQueuedNodes}} {
+			var fromSent, fromAccepted []time.Duration
+			measure := func(database string) (err error) {
+				fromSent, fromAccepted, err = pollenLatencies(database, runs[1], scaled(500))
+				return err
 			}
-			t.add(name, p, beside(fromAccepted), beside(fromSent), peer)
-			summary.add(fmt.Sprintf("p%d latency on %s, accepted to first node", p, name), "DBOS", ratio(percentile(fromAccepted, p), peer), "< 1×")
+			if database == "" {
+				err = measure("")
+			} else {
+				err = withDatabase(measure)
+			}
+			if err != nil {
+				return err
+			}
+			for _, p := range []int{50, 99} {
+				peer := percentile(theirs, p)
+				beside := func(ours []time.Duration) string {
+					return fmt.Sprint(percentile(ours, p), ", ", ratio(percentile(ours, p), peer))
+				}
+				t.add(name, runs[0], p, beside(fromAccepted), beside(fromSent), peer)
+				if runs[1] == fourNodes {
+					summary.add(fmt.Sprintf("p%d latency on %s, accepted to first node", p, name), "DBOS", ratio(percentile(fromAccepted, p), peer), "< 1×")
+				}
+			}
 		}
 		return nil
 	})

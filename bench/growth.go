@@ -3,6 +3,7 @@ package main
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 )
 
@@ -70,9 +71,10 @@ func benchStoredRuns() error {
 
 func benchFullPool() error {
 	count, queued := scaled(20_000), scaled(100_000)
-	project := append([]string{
+	project := slices.Concat(fourNodeProject, []string{
+		"workflows/four", fourQueuedNodes,
 		"pools/shut", `slots: 0`, "workflows/stuck", "pool: shut" + fourNodes, "rules/stuck", `{topic: other, match: "true", run: stuck}`,
-	}, fourNodeProject...)
+	})
 	var rates []rate
 	for _, backlog := range []int{0, queued} {
 		err := withProcess(project, func(p *instance) error {

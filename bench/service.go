@@ -194,5 +194,8 @@ func (p *instance) checkedRuns(count int) (map[int]storedRun, error) {
 // squaredSum is the result of the four-node flow for the event n.
 func squaredSum(n int) int { return (n + 20) * (n + 20) }
 
+// fourQueuedNodes gives the same with a function call, so that its runs are not instant and go through their pool.
+var fourQueuedNodes = strings.Replace(fourNodes, "c ** 2", `"Math.pow(c, 2)"`, 1)
+
 // fourNodeProject runs the four-node flow for each event on the topic "in".
 var fourNodeProject = []string{"workflows/four", fourNodes, "rules/all", `{topic: in, match: ai >= 0, run: four}`}
