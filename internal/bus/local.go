@@ -166,13 +166,20 @@ func (l *Local) Scan(ctx context.Context, topic string, since time.Time) iter.Se
 		if err == nil && !since.IsZero() {
 			offset, err = read.OffsetBefore(topic, since)
 		}
-		for err == nil && head != nil && offset < head.Head {
-			var records []Record
-			if records, err = l.read(ctx, topic, offset, false); len(records) == 0 {
-				break
+		// The next batch is read and decompressed while the caller works on the last.
+		var batch []Record
+		for more := true; more && err == nil && head != nil; {
+			var next []Record
+			var reading sync.WaitGroup
+			if offset < head.Head {
+				reading.Go(func() { next, err = l.read(ctx, topic, offset, false) })
 			}
-			if offset = records[len(records)-1].Offset + 1; !yield(records, nil) {
+			stopped := len(batch) > 0 && !yield(batch, nil)
+			if reading.Wait(); stopped {
 				return
+			}
+			if batch, more = next, len(next) > 0; more {
+				offset = next[len(next)-1].Offset + 1
 			}
 		}
 		if err != nil {

@@ -38,7 +38,7 @@ func (f *Failure) fields() []any {
 
 // AddFailures stores failures and fills in their Seq.
 func (tx *Tx) AddFailures(failures []*Failure) error {
-	_, err := each(tx, failures, `INSERT INTO failures (owner, time, run, detail, data) VALUES ($1, $2, $3, $4, $5) RETURNING seq`,
+	_, err := each(tx, failures, `INSERT INTO failures (owner, time, run, detail, data) VALUES ($1, $2, $3, $4, $5)`+returningSeq,
 		func(f *Failure) call {
 			var run any
 			if f.Run != 0 {

@@ -100,6 +100,9 @@ func first[T any](r Reader, fields func(*T) []any, query string, args ...any) (*
 // A call is one use of a statement: its arguments and, if it returns a row, where that goes.
 type call struct{ args, dest []any }
 
+// returningSeq ends an INSERT whose calls each take the seq of their new row.
+const returningSeq = " RETURNING seq"
+
 // each runs query once for each item, in one round trip. It reports for each
 // whether a row was changed or returned.
 func each[T any](tx *Tx, items []T, query string, use func(T) call) ([]bool, error) {

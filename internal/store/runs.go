@@ -100,7 +100,7 @@ func (r *Run) fields() []any {
 func (tx *Tx) AddRuns(runs []*Run) ([]bool, error) {
 	return each(tx, runs, `INSERT INTO runs (owner, id, workflow, revision, pool, rule, status, epoch, sequence,
 			created_at, queued_at, started_at, finished_at, request, params, record, event)
-		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17) ON CONFLICT DO NOTHING RETURNING seq`,
+		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17) ON CONFLICT DO NOTHING`+returningSeq,
 		func(r *Run) call {
 			return call{[]any{r.Owner, r.ID, r.Workflow, r.Revision, r.Pool, r.Request.Cause.Rule, r.Status, r.Epoch, r.Sequence,
 				r.CreatedAt, r.QueuedAt, r.StartedAt, r.FinishedAt, asJSON{&r.Request}, r.Params, r.Record, r.Event}, []any{&r.Seq}}

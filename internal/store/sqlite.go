@@ -82,10 +82,15 @@ func (*sqliteDatabase) lastOf(column string) string { return column + " ->> '$[#
 
 func (*sqliteDatabase) pipeline(tx *Tx, query string, calls []call) (hits []bool, err error) {
 	hits = make([]bool, len(calls))
+	// RETURNING makes SQLite fill a temporary table, and a new row's seq can be had without.
+	insert, wantsSeq := strings.CutSuffix(query, returningSeq)
 	for i, c := range calls {
-		if c.dest != nil {
+		switch {
+		case wantsSeq:
+			hits[i], err = tx.insert(insert, c.args, c.dest[0].(*int64))
+		case c.dest != nil:
 			hits[i], err = tx.row(query, c.args, c.dest...)
-		} else {
+		default:
 			var changed int64
 			changed, err = tx.exec(query, c.args...)
 			hits[i] = changed > 0
@@ -95,6 +100,18 @@ func (*sqliteDatabase) pipeline(tx *Tx, query string, calls []call) (hits []bool
 		}
 	}
 	return hits, nil
+}
+
+func (tx *Tx) insert(query string, args []any, seq *int64) (bool, error) {
+	result, err := tx.db.ExecContext(tx.ctx, query, encode(args)...)
+	if err != nil {
+		return false, err
+	}
+	if inserted, err := result.RowsAffected(); inserted == 0 {
+		return false, err
+	}
+	*seq, err = result.LastInsertId()
+	return true, err
 }
 
 // heartbeat needs no record: the folder's lock proves that every other instance is gone.

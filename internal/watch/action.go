@@ -29,12 +29,13 @@ type match struct {
 	rule  *catalog.Rule
 	event *event
 	key   store.Key // the pair acts at most once; it is also the run's id
+	dry   bool      // in a backtest, which needs neither the key nor the run
 
 	window store.WindowID // if the rule has one
 	action *action        // nil until it is worked out
 }
 
-// An action is what a match does, or why it cannot. Exactly one field is set.
+// An action is what a match does, or why it cannot. Exactly one field is set, or none if a dry match would run.
 type action struct {
 	run     *store.Run
 	put     *putWorkflow
@@ -68,8 +69,11 @@ func matchKey(rule *catalog.Rule, e *event) store.Key {
 }
 
 // newMatch works out as much as it can before the transaction, which others wait behind.
-func (w *Watcher) newMatch(rule *catalog.Rule, e *event, broken *fault) *match {
-	m := &match{rule: rule, event: e, key: matchKey(rule, e)}
+func (w *Watcher) newMatch(rule *catalog.Rule, e *event, broken *fault, dry bool) *match {
+	m := &match{rule: rule, event: e, dry: dry}
+	if !dry {
+		m.key = matchKey(rule, e)
+	}
 	if broken == nil && rule.Window != nil {
 		var err error
 		if m.window, err = windowOf(rule, e); err != nil {
@@ -111,6 +115,9 @@ func (w *Watcher) plan(m *match, newer map[store.Name]*catalog.Workflow) *action
 	params, err := rule.Run.Params(workflow, e.object, e.Time)
 	if err != nil {
 		return &action{failure: faultOf(string(flow.CodeParams), err)}
+	}
+	if m.dry {
+		return &action{}
 	}
 	order := runs.Order{
 		Workflow: workflow, ID: runs.IDOf(m.key), Node: rule.Run.Node, Params: params, Retry: rule.Retry,

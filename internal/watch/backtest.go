@@ -159,7 +159,7 @@ func (b *backtester) decideBatch(ctx context.Context, topic *catalog.Topic, list
 	for _, t := range b.trials {
 		rules = append(rules, t.rule)
 	}
-	found := &findings{topic: topic, untraced: true, wanted: b.fieldsFor(topic, rules)}
+	found := &findings{topic: topic, dry: true, wanted: b.fieldsFor(topic, rules)}
 	for i := range records {
 		record := &records[i]
 		if record.Value == nil || record.Time.Before(b.result.Since) || !recordVisibleTo(b.trials[draftSide].rule.Owner, topic, record) {

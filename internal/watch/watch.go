@@ -67,7 +67,7 @@ type findings struct {
 	undecodable []undecodable
 	missed      []missedWait
 	counts      map[string]int // by the metric's result label
-	untraced    bool           // in a backtest
+	dry         bool           // in a backtest
 	wanted      wantedFields   // likewise; nil is all
 }
 
@@ -171,20 +171,20 @@ func (w *Watcher) examineEvent(ctx context.Context, e *event, record *bus.Record
 	before := len(found.matches) + len(found.arrivals)
 	w.collectArrivals(e, record.Offset, found.topic, listeners.Waits, found)
 	var span telemetry.Span
-	if len(rules) > 0 && !found.untraced {
+	if len(rules) > 0 && !found.dry {
 		_, span = w.telemetry.Tracer.Start(ctx, "event", e.Chain.Traceparent, "pollen.topic", e.Topic, "pollen.message_id", e.MessageID)
 		e.Chain.Traceparent = span.Traceparent()
 	}
 	for _, rule := range catalog.Latest(rules) {
 		if e.visibleTo(rule.Owner) {
-			found.matches = append(found.matches, w.newMatch(rule, e, nil))
+			found.matches = append(found.matches, w.newMatch(rule, e, nil, found.dry))
 		}
 	}
 	span.End("")
 	if ok {
 		for _, rule := range catalog.Latest(overworked.Keys) {
 			if e.visibleTo(rule.Owner) {
-				found.matches = append(found.matches, w.newMatch(rule, e, w.overworked()))
+				found.matches = append(found.matches, w.newMatch(rule, e, w.overworked(), found.dry))
 			}
 		}
 	}
