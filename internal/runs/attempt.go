@@ -43,12 +43,14 @@ type attempt struct {
 	announced map[string]bool // nodes whose success an earlier attempt published
 	flushing  sync.Mutex      // keeps node events in order
 
-	mu      sync.Mutex
-	steps   map[store.Key][]byte
-	events  []flow.Event // not yet published
-	flush   *time.Timer
-	wakeAt  time.Time // the earliest deadline of its waits
-	stalled bool      // the store kept it waiting, which may be why it timed out
+	mu       sync.Mutex
+	steps    map[store.Key][]byte
+	events   []flow.Event // not yet published
+	flush    *time.Timer
+	changes  []nodeChange // all of them, for the snapshot
+	snapshot *time.Timer
+	wakeAt   time.Time // the earliest deadline of its waits
+	stalled  bool      // the store kept it waiting, which may be why it timed out
 }
 
 // execute carries one attempt through to the store. It fails only if the service stops first.
@@ -120,6 +122,7 @@ func (a *attempt) compute() (record *flow.Record) {
 	}
 	for {
 		record = a.workflow.Flow.Record(ctx, a.params, options)
+		a.forgetChanges()
 		a.mu.Lock()
 		again := a.stalled && record.Error != nil && record.Error.Code == flow.CodeTimeout
 		a.stalled = false

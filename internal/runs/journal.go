@@ -18,7 +18,8 @@ type progress struct {
 	attempt *attempt
 	steps   []store.Step
 	events  []flow.Event
-	fenced  bool // set by saveProgress
+	record  []byte // a snapshot, or nil
+	fenced  bool   // set by saveProgress
 }
 
 // Recall implements [flow.Journal].
@@ -97,7 +98,10 @@ func (r *Runner) saveProgress(all []*progress) error {
 				continue
 			}
 			steps = append(steps, p.steps...)
-			if len(p.events) > 0 {
+			if len(p.events) > 0 || p.record != nil {
+				if p.record != nil {
+					state.Record = p.record
+				}
 				tx.announceNodes(p.attempt, state, p.events, false)
 				changed = append(changed, state)
 			}

@@ -37,6 +37,9 @@ func (o *observer) observe(event flow.Event) {
 	if o.attempt != nil && o.workflow.NodeEvents && isNews(event, o.attempt.announced) {
 		o.attempt.noteEvent(event)
 	}
+	if o.attempt != nil && !o.attempt.instant {
+		o.attempt.noteChange(event)
+	}
 }
 
 func isNews(event flow.Event, announced map[string]bool) bool {

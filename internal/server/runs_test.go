@@ -281,3 +281,18 @@ func TestAnAlertNamesItsFailureAsTheListDoes(t *testing.T) {
 		t.Errorf("the alert has %#v and the list %#v", got, want)
 	}
 }
+
+func TestARunningRunShowsHowFarItHasCome(t *testing.T) {
+	servicetest.OnEachDatabase(t, func(t *testing.T, config server.Config) {
+		s := servicetest.Start(t, config)
+		release := make(chan struct{})
+		mock := servicetest.NewMock(t, heldUntil(release))
+		s.Post("/v1/workflows", `{name: slow, events: runs, nodes: {
+			first: {body: 7}, call: {http: {url: "`+mock.URL+`/x"}, depends: [first]}, last: {body: first + 1, depends: [call]}}}`)
+		id := s.Run("slow", "{}")
+		servicetest.Eventually(t, "the call to show", func() bool { return s.Get("/v1/runs/"+id).Text("nodes.call.status") == "running" })
+		wantFields(t, s.Get("/v1/runs/"+id), "status", "running", "nodes.first.status", "succeeded", "nodes.first.result", "7", "nodes.last", "null")
+		close(release)
+		wantFields(t, s.AwaitRun(id, "succeeded"), "nodes.call.status", "succeeded", "result", "8")
+	})
+}

@@ -34,7 +34,7 @@ export async function run({ name: id, signal }) {
       h("div.columns",
         h("div.stack",
           record.status === "succeeded" && !record.airflow && card("Result", jsonView(record.result, "result")),
-          card("Timeline", nodes.size ? timeline(nodes, record) : h("p.muted", "Nodes appear here once an attempt has ended or begun to wait.")),
+          card("Timeline", nodes.size ? timeline(nodes, record) : h("p.muted", "No node has been reported.")),
           card("Parameters", jsonView(record.params, "params"))),
         h("div.stack", card("Details", details(record)), card("Cause", cause(record)))),
     ];
@@ -47,7 +47,7 @@ function nodeStatus(record, nodes, shape, name, seen = new Set()) {
   // A node that is used only inside a fork has no record of its own.
   const inFork = (edge) => edge.from === name && !seen.has(edge.to) &&
     (nodes.has(edge.to) ? edge.call : nodeStatus(record, nodes, shape, edge.to, seen.add(name)) === "for each item");
-  return shape.edges.some(inFork) ? "for each item" : "not run";
+  return shape.edges.some(inFork) ? "for each item" : record.status === "running" ? "pending" : "not run";
 }
 
 function openNode(name) {
@@ -90,7 +90,6 @@ function timeline(nodes, record) {
 
 const details = (record) => facts({
   Workflow: [link("workflow", record.workflow), `, version ${record.version}`],
-  Airflow: record.airflow && h("a", { href: record.airflow.url, rel: "noreferrer" }, record.airflow.dag_id),
   Target: record.node,
   Airflow: record.airflow && h("a", { href: record.airflow.url, rel: "noreferrer" }, `${record.airflow.dag_id}, ${record.airflow.state ?? "not triggered"}`),
   Pool: record.pool,

@@ -1,0 +1,67 @@
+package runs
+
+import (
+	"time"
+
+	"github.com/pollen-flow/pollen/flow"
+)
+
+// An attempt that lasts stores how far it has come, for those who look at the run, at most this often.
+const snapshotEvery = time.Second
+
+// nodeRunning is the status of a node that has begun and not ended. No final record has it.
+const nodeRunning flow.Status = "running"
+
+// A nodeChange is an event of a node, and when it came.
+type nodeChange struct {
+	flow.Event
+	at time.Time
+}
+
+// noteChange must follow noteEvent: a later attempt takes a node that a record shows as done for announced.
+func (a *attempt) noteChange(event flow.Event) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.changes = append(a.changes, nodeChange{event, time.Now()})
+	if a.snapshot == nil {
+		a.snapshot = time.AfterFunc(snapshotEvery, a.saveSnapshot)
+	}
+}
+
+func (a *attempt) saveSnapshot() {
+	a.flushing.Lock()
+	defer a.flushing.Unlock()
+	a.mu.Lock()
+	changes := a.changes
+	a.snapshot = nil
+	a.mu.Unlock()
+	if len(changes) > 0 && a.ctx.Err() == nil {
+		record := a.runner.encodeRecord(&flow.Record{Nodes: nodesAfter(changes)})
+		_ = a.save(&progress{attempt: a, record: record, events: a.takeEvents(false)}) // it fails only once the attempt is over
+	}
+}
+
+func (a *attempt) forgetChanges() {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if a.snapshot != nil {
+		a.snapshot.Stop()
+	}
+	a.changes, a.snapshot = nil, nil
+}
+
+// nodesAfter lists the nodes that have begun, in that order.
+func nodesAfter(changes []nodeChange) (nodes flow.NodeRecords) {
+	places := map[string]int{}
+	for _, change := range changes {
+		if _, begun := places[change.Node]; !begun {
+			places[change.Node] = len(nodes)
+			nodes = append(nodes, flow.NodeRecord{Name: change.Node, Status: nodeRunning, StartedAt: change.at, Duration: time.Since(change.at)})
+		}
+		node := &nodes[places[change.Node]]
+		if node.Attempts = change.Attempt; change.Kind == flow.NodeEnded {
+			node.Status, node.Result, node.Recalled, node.Duration = change.Status, change.Result, change.Recalled, change.at.Sub(node.StartedAt)
+		}
+	}
+	return nodes
+}
