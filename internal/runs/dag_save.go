@@ -111,7 +111,7 @@ func (c *dagCheck) reportPause(tx *Tx) error {
 
 var taskStatus = map[string]flow.Status{
 	airflow.Success: flow.StatusSucceeded, airflow.Failed: flow.StatusFailed, airflow.Skipped: flow.StatusSkipped,
-	airflow.UpstreamFailed: flow.StatusCanceled, airflow.UpForRetry: flow.Status(store.Retrying), "running": flow.Status(store.Running),
+	airflow.UpstreamFailed: flow.StatusCanceled, airflow.UpForRetry: flow.Status(store.Retrying), "running": nodeRunning,
 }
 
 // encode writes the run's [Outcome], with the tasks as its nodes.
