@@ -40,17 +40,26 @@ func rateOf(count, callers, step int, call func(first, end int) error, finish fu
 	return rate(float64(count) / time.Since(started).Seconds()), err
 }
 
+// A load is events for the four-node flow, and how they are sent.
+type load struct {
+	count, callers, batch int
+	randomIDs             bool
+	definitions           []string // beside the project's
+}
+
 // pollenRate is from the first request until the last run has finished.
-func pollenRate(database string, count, callers, batch int, definitions ...string) (_ rate, err error) {
+func (l load) pollenRate(database string) (_ rate, err error) {
 	p, err := serveHere(database)
 	if err != nil {
 		return 0, err
 	}
 	defer func() { err = errors.Join(err, p.stop()) }()
-	if err := p.define(slices.Concat(fourNodeProject, definitions)...); err != nil {
+	if err := p.define(slices.Concat(fourNodeProject, l.definitions)...); err != nil {
 		return 0, err
 	}
-	r, err := rateOf(count, callers, batch, func(first, end int) error { return p.send("in", first, end) }, func() error { return p.awaitFinished(count) })
+	p.randomIDs = l.randomIDs
+	count := scaled(l.count)
+	r, err := rateOf(count, l.callers, l.batch, func(first, end int) error { return p.send("in", first, end) }, func() error { return p.awaitFinished(count) })
 	if err == nil {
 		_, err = p.checkedRuns(count)
 	}
@@ -74,10 +83,11 @@ func benchDurableRates() error {
 	}{
 		{"DBOS", func(database string) (rate, error) { return dbosRate(database, scaled(1000)) }},
 		{"bare SQL", func(database string) (rate, error) { return bareSQLRate(database, scaled(100_000)) }},
-		{"instant", func(database string) (rate, error) { return pollenRate(database, scaled(30_000), 2, 100) }},
-		{"instant, 1 event a request", func(database string) (rate, error) { return pollenRate(database, scaled(10_000), 64, 1) }},
-		{"queued", func(database string) (rate, error) { return pollenRate(database, scaled(10_000), 2, 100, queued...) }},
-		{"queued, pool of 256", func(database string) (rate, error) { return pollenRate(database, scaled(20_000), 2, 100, widePool...) }},
+		{"instant", load{count: 30_000, callers: 2, batch: 100}.pollenRate},
+		{"instant, random ids", load{count: 30_000, callers: 2, batch: 100, randomIDs: true}.pollenRate},
+		{"instant, 1 event a request", load{count: 10_000, callers: 64, batch: 1}.pollenRate},
+		{"queued", load{count: 10_000, callers: 2, batch: 100, definitions: queued}.pollenRate},
+		{"queued, pool of 256", load{count: 20_000, callers: 2, batch: 100, definitions: widePool}.pollenRate},
 	}
 	temporal, err := temporalRate(scaled(600))
 	if err != nil {

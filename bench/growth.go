@@ -20,14 +20,19 @@ func (p *instance) medianGet(path string) (time.Duration, error) {
 	return percentile(times, 50), nil
 }
 
-// benchStoredRuns fills one store with real runs, and measures it at two sizes.
 func benchStoredRuns() error {
+	return errors.Join(growStore("counted ids", false), growStore("random ids", true))
+}
+
+// growStore fills one store with real runs, and measures it at two sizes.
+func growStore(ids string, randomIDs bool) error {
 	sizes := [2]int{scaled(100_000), scaled(1_000_000)}
-	paths := []string{
-		"/v1/runs", "/v1/runs?workflow=four", "/v1/runs?workflow=rare", "/v1/runs?rule=all", "/v1/runs?status=failed",
-		"/v1/runs/oldest", "/v1/audit?message_id=m7", "/v1/audit?outcome=duplicate", "/v1/pools",
-	}
 	return withProcess(append([]string{"workflows/rare", `nodes: {a: {body: 1}}`}, fourNodeProject...), func(p *instance) error {
+		p.randomIDs = randomIDs
+		paths := []string{
+			"/v1/runs", "/v1/runs?workflow=four", "/v1/runs?workflow=rare", "/v1/runs?rule=all", "/v1/runs?status=failed",
+			"/v1/runs/oldest", "/v1/audit?message_id=" + p.messageID(7), "/v1/audit?outcome=duplicate", "/v1/pools",
+		}
 		if _, err := p.do("POST", "/v1/workflows/rare/runs", "application/json", `{"id": "oldest"}`); err != nil {
 			return err
 		}
@@ -55,11 +60,11 @@ func benchStoredRuns() error {
 				gets[i] = append(gets[i], median)
 			}
 		}
-		t := newTable("Ten times the events and stored runs, on SQLite", "", fmt.Sprint(sizes[0]), fmt.Sprint(sizes[1]), "growth")
+		t := newTable("Ten times the events and stored runs, on SQLite, with "+ids, "", fmt.Sprint(sizes[0]), fmt.Sprint(sizes[1]), "growth")
 		t.add("time to run them all", took[0], took[1], ratio(took[1], took[0]))
 		t.add("resident memory", used[0].resident, used[1].resident, ratio(used[1].resident, used[0].resident))
 		t.add("disk", used[0].disk, used[1].disk, ratio(used[1].disk, used[0].disk))
-		summary.add("time for ten times the events and stored runs", "itself", ratio(took[1], took[0]), "≤ 10×")
+		summary.add("time for ten times the events and stored runs, "+ids, "itself", ratio(took[1], took[0]), "≤ 10×")
 		summary.add("memory for the same", "itself", ratio(used[1].resident, used[0].resident), "≤ 10×")
 		for j, path := range paths {
 			t.add("GET "+path, gets[0][j], gets[1][j], ratio(gets[1][j], gets[0][j]))

@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"context"
 	"crypto/rand"
+	"crypto/sha256"
 	"database/sql"
 	"encoding/json"
 	"errors"
@@ -30,6 +31,8 @@ type instance struct {
 	url  string
 	data string // its folder
 	stop func() error
+
+	randomIDs bool // its events have ids like UUIDs, not counted ones
 }
 
 var (
@@ -51,7 +54,7 @@ func serveHere(database string, adjustments ...func(*server.Config)) (*instance,
 	ctx, cancel := context.WithCancel(context.Background())
 	done := make(chan error, 1)
 	go func() { done <- server.Serve(ctx, config, listener) }()
-	return &instance{"http://" + listener.Addr().String(), config.Data, func() error {
+	return &instance{url: "http://" + listener.Addr().String(), data: config.Data, stop: func() error {
 		httpClient.CloseIdleConnections()
 		cancel()
 		return errors.Join(<-done, os.RemoveAll(config.Data))
@@ -107,11 +110,18 @@ func (p *instance) define(pathsAndTexts ...string) error {
 	return nil
 }
 
+func (p *instance) messageID(n int) string {
+	if p.randomIDs {
+		return fmt.Sprintf("%.16x", sha256.Sum256(fmt.Append(nil, n)))
+	}
+	return fmt.Sprint("m", n)
+}
+
 // send posts the events numbered from first up to end, as one batch.
 func (p *instance) send(topic string, first, end int) error {
 	var lines strings.Builder
 	for n := first; n < end; n++ {
-		fmt.Fprintf(&lines, `{"messageId":"m%d","ai":%[1]d,"bi":20}`+"\n", n)
+		fmt.Fprintf(&lines, `{"messageId":"%s","ai":%d,"bi":20}`+"\n", p.messageID(n), n)
 	}
 	_, err := p.do("POST", "/v1/topics/"+topic+"/events", "application/x-ndjson", lines.String())
 	return err

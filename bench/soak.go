@@ -10,7 +10,7 @@ var soakTime = flag.Duration("soak", 10*time.Minute, "how long the soak lasts")
 
 func benchSoak() error {
 	const batch, samples = 100, 10
-	peak, err := pollenRate("", scaled(40_000), 2, batch)
+	peak, err := load{count: 40_000, callers: 2, batch: batch}.pollenRate("")
 	if err != nil {
 		return err
 	}

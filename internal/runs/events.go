@@ -110,6 +110,8 @@ func (r *Runner) record(owner, runID, id string, chain Chain, event *value.Objec
 	return bus.Record{Key: runID, Headers: headers, Value: r.fit(event)}
 }
 
+const usualEventBytes = 320
+
 // fit encodes an event within the limits. It leaves out the largest of users' values
 // until it does, and lists them under "omitted".
 func (r *Runner) fit(event *value.Object) []byte {
@@ -117,7 +119,7 @@ func (r *Runner) fit(event *value.Object) []byte {
 	var omitted []value.Value
 	for bulky := []string{"result", "event", "params", "message_id"}; ; {
 		if len(bulky) == 0 || value.Check(event, limits.Nesting, limits.EventBytes) == nil {
-			if text := value.Marshal(event); len(bulky) == 0 || len(text) <= limits.EventBytes {
+			if text := value.Append(make([]byte, 0, usualEventBytes), event); len(bulky) == 0 || len(text) <= limits.EventBytes {
 				return text
 			}
 		}

@@ -38,7 +38,7 @@ func (tx *Tx) Audit(records ...*AuditRecord) error {
 	return execEach(tx, records,
 		`INSERT INTO audit (owner, time, kind, outcome, rule, message_hash, message_id, detail) VALUES ($1, $2, $3, $4, $5, $6, $7, $8)`,
 		func(a *AuditRecord) []any {
-			return []any{a.Owner, tx.Now, a.Kind, a.Outcome, a.Rule, KeyOf(a.Owner, a.MessageID).number(), []byte(a.MessageID), asJSON{&a.AuditDetail}}
+			return []any{a.Owner, tx.Now, a.Kind, a.Outcome, a.Rule, MessageKeyOf(a.Owner, a.MessageID).number(), []byte(a.MessageID), asJSON{&a.AuditDetail}}
 		})
 }
 
@@ -58,7 +58,7 @@ func (f AuditFilter) query(page Page) (string, []any) {
 	var where conditions
 	indexed := f.MessageID != ""
 	if indexed {
-		where.add("message_hash = ?", KeyOf(f.Owner, f.MessageID).number())
+		where.add("message_hash = ?", MessageKeyOf(f.Owner, f.MessageID).number())
 		where.add("message_id = ?", []byte(f.MessageID))
 		where.add("owner || '' = ?", f.Owner)
 	} else {

@@ -165,4 +165,13 @@ func KeyOf(parts ...string) Key {
 	return Key(sum[:16])
 }
 
+// MessageKeyOf is [KeyOf] for a tuple that ends in a message id. Ids that differ only in their last two
+// bytes, as counters and offsets do, get keys that start alike, so a batch of them changes few pages of an index.
+func MessageKeyOf(parts ...string) Key {
+	key, last := KeyOf(parts...), parts[len(parts)-1]
+	stem := KeyOf(append(parts[:len(parts)-1:len(parts)-1], last[:max(0, len(last)-2)])...)
+	copy(key[:2], stem[:])
+	return key
+}
+
 func (k Key) number() int64 { return int64(binary.BigEndian.Uint64(k[:])) }

@@ -65,7 +65,7 @@ func (w *Watcher) overworked() *fault {
 }
 
 func matchKey(rule *catalog.Rule, e *event) store.Key {
-	return store.KeyOf(rule.Owner, rule.Name.Name, e.Topic, e.MessageID)
+	return store.MessageKeyOf(rule.Owner, rule.Name.Name, e.Topic, e.MessageID)
 }
 
 // newMatch works out as much as it can before the transaction, which others wait behind.
