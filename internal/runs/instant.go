@@ -5,52 +5,67 @@ import (
 	"time"
 
 	"github.com/pollen-flow/pollen/flow"
-	"github.com/pollen-flow/pollen/internal/catalog"
 	"github.com/pollen-flow/pollen/internal/store"
 )
 
-// An instant run only computes, without loops or calls. The transaction that creates it also
-// executes it and stores it finished, which saves two writes and a commit. It has no effect
-// outside, so nothing is doubled if that transaction fails.
+// An instant run only computes, without loops or costly calls. The transaction that creates or admits
+// it also executes it. It has no effect outside, so nothing is doubled if that transaction fails.
 //
 // Others wait behind the transaction, and even a plain expression can build a huge value. Hence the bounds.
 const (
 	instantParamBytes = 16 << 10
-	instantBudget     = 50 * time.Millisecond // of one transaction
-	// A workflow that spends the whole budget on one run queues for this many times as long as that took.
-	instantPenalty = 100
+	// A transaction may spend the budget on executing, and the allowance more for each run.
+	instantBudget, instantAllowance = 50 * time.Millisecond, 100 * time.Microsecond
+	// A workflow that spends the whole budget on one run is not instant for this many times as long as that took.
+	instantPenalty = 10
 )
 
-// finishInstant executes the new runs that are instant and that their pool would admit now.
+// finishNew executes the new runs that are instant and that their pool would admit now.
 // It leaves their final state in them, and returns an ending for each, or nil.
-func (tx *Tx) finishInstant(runs []*store.Run) ([]*ending, error) {
-	r, endings := tx.runner, make([]*ending, len(runs))
+func (tx *Tx) finishNew(runs []*store.Run) ([]*ending, error) {
+	endings := make([]*ending, len(runs))
 	room, ahead := map[string]int{}, map[string]int{} // by pool
-	var spent time.Duration
 	for i, run := range runs {
-		workflow := r.instantWorkflow(run)
-		if _, known := room[run.Pool]; workflow != nil && !known {
+		a := tx.instantAttempt(run)
+		if _, known := room[run.Pool]; a != nil && !known {
 			var err error
-			if room[run.Pool], err = tx.Room(run.Pool, r.Catalog.Slots(run.Pool)); err != nil {
+			if room[run.Pool], err = tx.Room(run.Pool, tx.runner.Catalog.Slots(run.Pool)); err != nil {
 				return nil, err
 			}
 		}
-		if workflow == nil || ahead[run.Pool] >= room[run.Pool] || spent > instantBudget {
+		if a == nil || ahead[run.Pool] >= room[run.Pool] {
 			ahead[run.Pool]++
 			continue
 		}
-		endings[i] = tx.executeInstant(run, workflow)
-		took := run.FinishedAt.Sub(run.StartedAt)
-		if spent += took; took > instantBudget {
-			r.slowUntil.Store(run.Revision, tx.Now.Add(instantPenalty*took))
+		run.Epoch = 1
+		e := tx.executeInstant(a)
+		run.Status, run.FinishedAt, run.Record, run.Sequence = store.Failed, tx.Now, e.stored, int64(len(e.events))+1
+		if e.record.Status == flow.StatusSucceeded {
+			run.Status = store.Succeeded
 		}
+		endings[i] = e
 	}
 	return endings, nil
 }
 
-// instantWorkflow returns nil for a run that has to queue.
-func (r *Runner) instantWorkflow(run *store.Run) *catalog.Workflow {
-	if r.Hold || len(run.Params) > instantParamBytes {
+// finishAdmitted executes and stores those of the admitted runs that are instant, and returns the rest.
+func (tx *Tx) finishAdmitted(runs []*store.Run) (rest []*store.Run, err error) {
+	var finished []*store.RunState
+	for _, run := range runs {
+		if a := tx.instantAttempt(run); a != nil && run.Epoch == 1 {
+			tx.settleInstant(&run.RunState, tx.executeInstant(a))
+			finished = append(finished, &run.RunState)
+		} else {
+			rest = append(rest, run)
+		}
+	}
+	return rest, tx.SaveRuns(finished...)
+}
+
+// instantAttempt returns nil for a run that has to execute outside the transaction.
+func (tx *Tx) instantAttempt(run *store.Run) *attempt {
+	r := tx.runner
+	if r.Hold || len(run.Params) > instantParamBytes || tx.overspent > instantBudget {
 		return nil
 	}
 	workflow, _ := r.Catalog.Workflow(run.Owner, run.Workflow)
@@ -63,27 +78,23 @@ func (r *Runner) instantWorkflow(run *store.Run) *catalog.Workflow {
 		}
 		r.slowUntil.Delete(run.Revision)
 	}
-	return workflow
+	return &attempt{runner: r, run: run, workflow: workflow, ctx: context.Background(), instant: true}
 }
 
-func (tx *Tx) executeInstant(run *store.Run, workflow *catalog.Workflow) *ending {
-	run.Epoch, run.StartedAt = 1, tx.Tick()
-	a := &attempt{runner: tx.runner, run: run, workflow: workflow, started: run.StartedAt, ctx: context.Background(), instant: true}
+func (tx *Tx) executeInstant(a *attempt) *ending {
+	a.run.StartedAt = tx.Tick()
 	e := a.end(a.compute())
-	run.Status, run.FinishedAt, run.Record = store.Failed, tx.Tick(), e.stored
-	if e.record.Status == flow.StatusSucceeded {
-		run.Status = store.Succeeded
+	took := tx.Tick().Sub(a.run.StartedAt)
+	if tx.overspent += took - instantAllowance; took > instantBudget {
+		tx.runner.slowUntil.Store(a.run.Revision, tx.Now.Add(instantPenalty*took))
 	}
-	run.Sequence = int64(len(e.events)) + 1
 	return e
 }
 
-// announceInstant does for an instant run that has been stored what follows any attempt.
-func (tx *Tx) announceInstant(e *ending) {
-	run := e.attempt.run
-	tx.settle(&store.RunState{Seq: run.Seq, Epoch: run.Epoch}, e)
+func (tx *Tx) settleInstant(state *store.RunState, e *ending) {
+	tx.settle(state, e)
 	tx.AfterCommit(func() {
-		t := tx.runner.Telemetry
+		run, t := e.attempt.run, tx.runner.Telemetry
 		t.StartSeconds.Observe(run.StartedAt.Sub(run.Request.Cause.Time).Seconds())
 		t.AttemptSeconds.Observe(run.FinishedAt.Sub(run.StartedAt).Seconds())
 	})

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 	"strconv"
+	"time"
 
 	"github.com/riverqueue/river"
 
@@ -26,6 +27,9 @@ type Tx struct {
 	failures []*store.Failure
 	chains   []Chain // of the failures
 	jobs     []river.JobArgs
+
+	queued    int           // new runs that have to wait their turn
+	overspent time.Duration // by instant runs, beyond their allowance
 }
 
 // Transact is [store.Store.Write] with a [Tx].
@@ -38,7 +42,7 @@ func (r *Runner) within(inner *store.Tx, change func(*Tx) error) error {
 	if err := change(tx); err != nil {
 		return err
 	}
-	for _, step := range []func() error{tx.saveFailures, tx.saveAudit, tx.admit} {
+	for _, step := range []func() error{tx.saveAudit, tx.admit, tx.saveFailures} {
 		if err := step(); err != nil {
 			return err
 		}
@@ -54,7 +58,7 @@ func (tx *Tx) Start(runs ...*store.Run) ([]bool, error) {
 	for _, run := range runs {
 		run.CreatedAt, run.RunState = tx.Now, store.RunState{Pool: run.Pool, Status: store.Queued, QueuedAt: tx.Now}
 	}
-	endings, err := tx.finishInstant(runs)
+	endings, err := tx.finishNew(runs)
 	if err != nil {
 		return nil, err
 	}
@@ -65,8 +69,10 @@ func (tx *Tx) Start(runs ...*store.Run) ([]bool, error) {
 	for i, run := range runs {
 		if endings[i] == nil {
 			tx.pools[run.Pool] = true
+			tx.queued++
 		} else if free[i] {
-			tx.announceInstant(endings[i])
+			// Its events need the seq that it has only now. Its state is stored already.
+			tx.settleInstant(&store.RunState{Seq: run.Seq, Epoch: run.Epoch}, endings[i])
 		}
 	}
 	return free, nil
@@ -119,15 +125,36 @@ func (tx *Tx) admit() error {
 	if err := tx.Lock(locks...); err != nil {
 		return err
 	}
-	holder := tx.runner.holder()
+	until := time.Now().Add(drainTime)
 	for _, pool := range pools {
-		admitted, err := tx.Admit(pool, tx.runner.Catalog.Slots(pool), holder)
+		if err := tx.fill(pool, until); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// drainTime is how long a transaction goes on finishing instant runs from a queue.
+const drainTime = 10 * time.Millisecond
+
+// fill admits runs, and again for as long as instant ones free their slots. It finishes at least as many as the
+// transaction has queued: runs that pass through a queue cost more, so under load one would otherwise never empty.
+func (tx *Tx) fill(pool string, until time.Time) error {
+	for {
+		admitted, err := tx.Admit(pool, tx.runner.Catalog.Slots(pool), tx.runner.holder())
+		rest := admitted
+		if err == nil && (tx.queued > 0 || time.Now().Before(until)) {
+			rest, err = tx.finishAdmitted(admitted)
+		}
 		if err != nil {
 			return err
 		}
-		tx.AfterCommit(func() { tx.runner.launch(admitted) })
+		tx.AfterCommit(func() { tx.runner.launch(rest) })
+		if len(rest) == len(admitted) {
+			return nil
+		}
+		tx.queued -= len(admitted) - len(rest)
 	}
-	return nil
 }
 
 // Readmit fills pools whose size may have grown.
