@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"math"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -49,14 +50,14 @@ func benchFourNodes() error {
 	if got, err := byHand(); err != nil || got != 900.0 {
 		return fmt.Errorf("errgroup and expr gave %v and the error %w", got, err)
 	}
-	peer := costOf(func() { _, _ = byHand() })
 	t := newTable("The four-node example, loaded once: CPU time of a run", "engine", "Pollen", "errgroup + expr", "Pollen takes")
 	for _, engine := range []string{"zmb", "js"} {
 		run, err := preparedRun("engine: "+engine+fourNodes, value.ObjectOf("ai", 10, "bi", 20), int64(900))
 		if err != nil {
 			return err
 		}
-		cost := costOf(run)
+		costs := costsOf(run, func() { _, _ = byHand() })
+		cost, peer := costs[0], costs[1]
 		t.add(engine, cost, peer, fmt.Sprintf("%.2f×", float64(cost)/float64(peer)))
 		summary.add("four nodes in memory, "+engine, "errgroup + expr", ratio(peer, cost), "≥ 3×")
 	}
@@ -138,7 +139,7 @@ func nodeNames(n int) string {
 func benchFlowSizes() error {
 	t := newTable("Loading a flow and running it once: CPU time", "shape", "1,000 nodes", "10,000 nodes", "growth")
 	for _, shape := range flowShapes {
-		var costs []time.Duration
+		var works []func()
 		for _, n := range []int{1000, 10_000} {
 			var source strings.Builder
 			source.WriteString("engine: zmb\nnodes:\n  n0: {body: 0}\n")
@@ -146,12 +147,12 @@ func benchFlowSizes() error {
 				fmt.Fprintf(&source, "  n%d: %s\n", i, shape.node(i))
 			}
 			fmt.Fprintf(&source, "  last: %s\n", shape.last(n))
-			var err error
-			costs = append(costs, costOf(func() { _, err = preparedRun(source.String(), nil, int64(n)) }))
-			if err != nil {
+			if _, err := preparedRun(source.String(), nil, int64(n)); err != nil {
 				return err
 			}
+			works = append(works, func() { _, _ = preparedRun(source.String(), nil, int64(n)) })
 		}
+		costs := costsOf(works...)
 		t.add(shape.name, costs[0].Round(time.Microsecond), costs[1].Round(time.Microsecond), ratio(costs[1], costs[0]))
 	}
 	t.print()
@@ -175,7 +176,7 @@ func benchItemCounts() error {
 	t := newTable("A run over a list: CPU time", "node", "items", "time", "items", "time", "growth")
 	for _, f := range itemFlows {
 		source := "engine: zmb\nparams: {xs: list}\nnodes: {items: {body: xs}, count: {body: size(out), depends: [out]}, " + f.nodes + "}"
-		var costs []time.Duration
+		var works []func()
 		for _, n := range []int{f.fewer, 10 * f.fewer} {
 			items := make([]value.Value, n)
 			for i := range items {
@@ -185,36 +186,46 @@ func benchItemCounts() error {
 			if err != nil {
 				return fmt.Errorf("%s: %w", f.name, err)
 			}
-			costs = append(costs, costOf(run).Round(time.Microsecond))
+			works = append(works, run)
 		}
-		t.add(f.name, f.fewer, costs[0], 10*f.fewer, costs[1], ratio(costs[1], costs[0]))
+		costs := costsOf(works...)
+		t.add(f.name, f.fewer, costs[0].Round(time.Microsecond), 10*f.fewer, costs[1].Round(time.Microsecond), ratio(costs[1], costs[0]))
 	}
 	t.print()
 	return nil
 }
 
 func benchHeavyScripts() error {
-	t := newTable("Heavy independent scripts: best time on the clock, which needs two idle cores", "engine", "one", "two", "two take")
+	t := newTable("Heavy independent scripts: best time on the clock, which needs two idle cores", "engine", "one", "two", "two take", "two runs of one, side by side, take")
 	for _, heavy := range [][2]string{
 		{"zmb", "s = 0; for (i : [0:2000000]) { s = (s + i) % 200 }; 1"},
 		{"js", "let s = 0; for (let i = 0; i < 500000; i++) s = (s + i) % 200; 1"},
 	} {
-		var times []time.Duration
+		var works []func()
 		for _, depends := range []string{"a", "a, b"} {
 			source := fmt.Sprintf("engine: %s\ntarget: end\nnodes: {a: {body: %q}, b: {body: %[2]q}, end: {body: a, depends: [%s]}}", heavy[0], heavy[1], depends)
 			run, err := preparedRun(source, nil, int64(1))
 			if err != nil {
 				return err
 			}
-			best := time.Duration(math.MaxInt64)
-			for range 7 {
-				start := time.Now()
-				run()
-				best = min(best, time.Since(start))
-			}
-			times = append(times, best.Round(100*time.Microsecond))
+			works = append(works, run)
 		}
-		t.add(heavy[0], times[0], times[1], ratio(times[1], times[0]))
+		// This shows how much of a second core the machine has to give.
+		works = append(works, func() {
+			var other sync.WaitGroup
+			other.Go(works[0])
+			works[0]()
+			other.Wait()
+		})
+		best := slices.Repeat([]time.Duration{math.MaxInt64}, len(works))
+		for range 15 {
+			for i, work := range works {
+				start := time.Now()
+				work()
+				best[i] = min(best[i], time.Since(start).Round(100*time.Microsecond))
+			}
+		}
+		t.add(heavy[0], best[0], best[1], ratio(best[1], best[0]), ratio(best[2], best[0]))
 	}
 	t.print()
 	return nil

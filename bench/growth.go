@@ -75,29 +75,31 @@ func growStore(ids string, randomIDs bool) error {
 }
 
 func benchFullPool() error {
-	count, queued := scaled(20_000), scaled(100_000)
+	count, queued := scaled(10_000), scaled(100_000)
 	project := slices.Concat(fourNodeProject, []string{
 		"workflows/four", fourQueuedNodes,
 		"pools/shut", `slots: 0`, "workflows/stuck", "pool: shut" + fourNodes, "rules/stuck", `{topic: other, match: "true", run: stuck}`,
 	})
-	var rates []rate
-	for _, backlog := range []int{0, queued} {
-		err := withProcess(project, func(p *instance) error {
-			err := errors.Join(p.sendAll("other", 0, backlog), await("the queue to fill", func() (bool, error) {
+	return withProcess(project, func(alone *instance) error {
+		return withProcess(project, func(beside *instance) error {
+			err := errors.Join(beside.sendAll("other", 0, queued), await("the queue to fill", func() (bool, error) {
 				var pool struct{ Queued int }
-				err := p.get("/v1/pools/shut", &pool)
-				return pool.Queued == backlog, err
+				err := beside.get("/v1/pools/shut", &pool)
+				return pool.Queued == queued, err
 			}))
-			r, rateErr := rateOf(count, 2, 100, func(first, end int) error { return p.send("in", first, end) }, func() error { return p.awaitFinished(count) })
-			rates = append(rates, r)
-			return errors.Join(err, rateErr)
-		})
-		if err != nil {
+			var best [2]rate
+			for sent := 0; sent < 5*count && err == nil; sent += count {
+				for i, p := range []*instance{alone, beside} {
+					r, rateErr := rateOf(count, 2, 100,
+						func(first, end int) error { return p.send("in", sent+first, sent+end) },
+						func() error { return p.awaitFinished(sent + count) })
+					best[i], err = max(best[i], r), errors.Join(err, rateErr)
+				}
+			}
+			t := newTable("One pool beside another's queue: runs a second, the best of five turns", "alone", fmt.Sprint("beside ", queued, " queued"), "ratio")
+			t.add(best[0], best[1], fmt.Sprintf("%.2f×", best[1]/best[0]))
+			t.print()
 			return err
-		}
-	}
-	t := newTable("One pool beside another's queue: runs a second", "alone", fmt.Sprint("beside ", queued, " queued"), "ratio")
-	t.add(rates[0], rates[1], fmt.Sprintf("%.2f×", rates[1]/rates[0]))
-	t.print()
-	return nil
+		})
+	})
 }

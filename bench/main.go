@@ -31,7 +31,8 @@ var sections = []section{
 	sectionOf("durable", benchDurableRates, benchIdleLatency),
 	sectionOf("kafka", benchKafka),
 	sectionOf("backtest", benchBacktest),
-	sectionOf("growth", benchStoredRuns, benchFullPool),
+	sectionOf("growth", benchStoredRuns),
+	sectionOf("pools", benchFullPool),
 	sectionOf("footprint", benchStartUp, benchWaitingRuns),
 	sectionOf("soak", benchSoak),
 }

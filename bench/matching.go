@@ -1,8 +1,10 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"runtime"
+	"slices"
 	"time"
 )
 
@@ -15,7 +17,8 @@ var (
 type trial struct {
 	load, addOne, perEvent time.Duration
 	heap                   int64
-	counts                 []int // the matches of each event that it was given
+	counts                 []int  // the matches of each event that it was given
+	pass                   func() // matches every event again; nil if that would take too long
 }
 
 func benchMatching() error {
@@ -25,21 +28,24 @@ func benchMatching() error {
 	loading := newTable(fmt.Sprintf("Loading %d rules from text", ruleCounts[len(ruleCounts)-1]),
 		"rules", "Pollen", "Quamina", "Pollen's heap", "Quamina's heap", "Pollen, one more")
 	for _, w := range workloads {
-		var smallest, pollen, quamina, expr *trial
+		var trials []*trial // three for each count
 		for _, count := range ruleCounts {
-			var err error
-			if pollen, quamina, expr, err = compareMatchers(w, count); err != nil {
+			pollen, quamina, expr, err := compareMatchers(w, count)
+			if err != nil {
 				return fmt.Errorf("%s, %d rules: %w", w.name, count, err)
 			}
-			if smallest == nil {
-				smallest = pollen
-			}
+			trials = append(trials, pollen, quamina, expr)
+		}
+		retime(trials)
+		var pollen, quamina, expr *trial
+		for i, count := range ruleCounts {
+			pollen, quamina, expr = trials[3*i], trials[3*i+1], trials[3*i+2]
 			lead := "-"
 			if quamina != nil {
 				lead = ratio(quamina.perEvent, pollen.perEvent)
 				summary.add(fmt.Sprintf("matching %d rules, %s", count, w.name), "Quamina", lead, quaminaTargets[count])
 			}
-			speed.add(w.name, count, pollen.matchRate(), pollen.rate(), ratio(pollen.perEvent, smallest.perEvent), quamina.rate(), lead, expr.rate())
+			speed.add(w.name, count, pollen.matchRate(), pollen.rate(), ratio(pollen.perEvent, trials[0].perEvent), quamina.rate(), lead, expr.rate())
 		}
 		loading.add(w.name, pollen.loadTime(), quamina.loadTime(), pollen.heapSize(), quamina.heapSize(), pollen.addOne.Round(100*time.Nanosecond))
 	}
@@ -81,7 +87,7 @@ func compareMatchers(w workload, count int) (pollen, quamina, expr *trial, err e
 }
 
 // patience is how long an engine gets for one pass over the events.
-func patience() time.Duration { return 2 * *minTime }
+func patience() time.Duration { return *minTime }
 
 func runTrial(create func() (matcher, error), w workload, count int, events [][]byte) (*trial, error) {
 	m, err := create()
@@ -90,9 +96,13 @@ func runTrial(create func() (matcher, error), w workload, count int, events [][]
 	}
 	var t trial
 	heapBefore := liveHeap()
-	if t.load, err = addRules(m, w, 0, count); err != nil {
+	const last = 20
+	load, errFirst := addRules(m, w, 0, count-last)
+	rest, errLast := addRules(m, w, count-last, count)
+	if err := errors.Join(errFirst, errLast); err != nil {
 		return nil, err
 	}
+	t.load, t.addOne = load+rest, rest/last
 	t.heap = liveHeap() - heapBefore
 
 	start := cpuUsed()
@@ -107,17 +117,25 @@ func runTrial(create func() (matcher, error), w workload, count int, events [][]
 	}
 	t.perEvent = (cpuUsed() - start) / time.Duration(len(t.counts))
 	if len(t.counts) == len(events) {
-		t.perEvent = costOf(func() {
+		t.pass = func() {
 			for _, event := range events {
 				_, _ = m.count(event) // the pass above has checked each
 			}
-		}) / eventCount
+		}
 	}
+	return &t, nil
+}
 
-	const more = 100
-	t.addOne, err = addRules(m, w, count, count+more)
-	t.addOne /= more
-	return &t, err
+// retime has the trials that are quick enough take turns.
+func retime(trials []*trial) {
+	trials = slices.DeleteFunc(slices.Clone(trials), func(t *trial) bool { return t == nil || t.pass == nil })
+	var passes []func()
+	for _, t := range trials {
+		passes = append(passes, t.pass)
+	}
+	for i, cost := range costsOf(passes...) {
+		trials[i].perEvent = cost / eventCount
+	}
 }
 
 // addRules returns the CPU time of adding the rules from first up to end.

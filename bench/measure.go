@@ -2,12 +2,14 @@ package main
 
 import (
 	"flag"
+	"math"
 	"runtime"
+	"slices"
 	"syscall"
 	"time"
 )
 
-var minTime = flag.Duration("time", 500*time.Millisecond, "least CPU time to spend on each figure")
+var minTime = flag.Duration("time", time.Second, "least CPU time to spend on each figure")
 
 // cpuTime is the CPU time that work takes, garbage collection included. Unlike
 // the time on the clock, it changes little when the machine is busy.
@@ -23,12 +25,24 @@ func cpuUsed() time.Duration {
 	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
 }
 
-// costOf repeats work for at least -time and returns the CPU time of one call.
-func costOf(work func()) time.Duration {
+// costsOf returns the CPU time of one call of each work. A shared machine has slow spells,
+// so they take turns, and each one's best turn counts.
+func costsOf(works ...func()) []time.Duration {
+	const turns = 10
 	runtime.GC()
+	best := slices.Repeat([]time.Duration{math.MaxInt64}, len(works))
+	for range turns {
+		for i, work := range works {
+			best[i] = min(best[i], costOver(*minTime/turns, work))
+		}
+	}
+	return best
+}
+
+func costOver(span time.Duration, work func()) time.Duration {
 	var spent time.Duration
 	calls := 0
-	for batch := 1; calls == 0 || spent < *minTime; batch = max(1, calls/2) {
+	for batch := 1; calls == 0 || spent < span; batch = max(1, calls/2) {
 		spent += cpuTime(func() {
 			for range batch {
 				work()

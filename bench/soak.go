@@ -1,8 +1,10 @@
 package main
 
 import (
+	"errors"
 	"flag"
 	"fmt"
+	"slices"
 	"time"
 )
 
@@ -15,18 +17,29 @@ func benchSoak() error {
 		return err
 	}
 	retention := (*soakTime / 20).String()
-	t := newTable(fmt.Sprintf("A soak at %v runs a second, half the peak, with a retention of %s", peak/2, retention),
+	pause := *soakTime / 60
+	t := newTable(fmt.Sprintf("A soak at %v runs a second, half the peak, with a retention of %s. The pool is paused for %v after the third row", peak/2, retention, pause),
 		"after", "finished", "behind", "resident memory", "goroutines", "disk")
 	defer t.print()
-	return withProcess(fourNodeProject, func(p *instance) error {
+	return withProcess(slices.Concat([]string{"pools/p", "slots: 16"}, fourNodeProject, []string{"workflows/four", "pool: p" + fourNodes}), func(p *instance) error {
 		started, sent := time.Now(), 0
-		for sample := range samples {
-			until := *soakTime * time.Duration(sample+1) / samples
-			for ; time.Since(started) < until; sent += batch {
+		sendUntil := func(until time.Duration) (err error) {
+			for ; time.Since(started) < until && err == nil; sent += batch {
 				time.Sleep(time.Duration(float64(sent)/float64(peak/2)*float64(time.Second)) - time.Since(started))
-				if err := p.send("in", sent, sent+batch); err != nil {
+				err = p.send("in", sent, sent+batch)
+			}
+			return err
+		}
+		for sample := range samples {
+			if sample == 3 {
+				err := errors.Join(p.define("pools/p", "slots: 0"), sendUntil(time.Since(started)+pause), p.define("pools/p", "slots: 16"))
+				if err != nil {
 					return err
 				}
+			}
+			until := *soakTime * time.Duration(sample+1) / samples
+			if err := sendUntil(until); err != nil {
+				return err
 			}
 			u, err := p.usage()
 			if err != nil {
