@@ -164,38 +164,50 @@ func percentile(times []time.Duration, p int) time.Duration {
 }
 
 func benchIdleLatency() error {
-	t := newTable("Idle latency to the first node", "store", "runs", "percentile", "Pollen, from its 202", "Pollen, from sending", "DBOS, from its call")
-	defer t.print()
-	return onEachDatabase(func(name, database string) error {
-		theirs, err := dbosLatencies(database, scaled(500))
+	count := scaled(200)
+	// By store and what is timed: the latencies of each turn.
+	turns := map[[2]string][][]time.Duration{}
+	note := func(store, what string, latencies []time.Duration) {
+		turns[[2]string{store, what}] = append(turns[[2]string{store, what}], latencies)
+	}
+	flows := [][2]string{{"instant", fourNodes}, {"queued", fourQueuedNodes}}
+	for range 3 {
+		err := onEachDatabase(func(store, database string) error {
+			latencies, err := dbosLatencies(database, count)
+			note(store, "DBOS", latencies)
+			return err
+		})
+		for _, flow := range flows {
+			err = errors.Join(err, onEachDatabase(func(store, database string) error {
+				fromSent, fromAccepted, err := pollenLatencies(database, flow[1], count)
+				note(store, flow[0]+" sent", fromSent)
+				note(store, flow[0]+" accepted", fromAccepted)
+				return err
+			}))
+		}
 		if err != nil {
 			return err
 		}
-		for _, runs := range [][2]string{{"instant", fourNodes}, {"queued", fourQueuedNodes}} {
-			var fromSent, fromAccepted []time.Duration
-			measure := func(database string) (err error) {
-				fromSent, fromAccepted, err = pollenLatencies(database, runs[1], scaled(500))
-				return err
-			}
-			if database == "" {
-				err = measure("")
-			} else {
-				err = withDatabase(measure)
-			}
-			if err != nil {
-				return err
-			}
+	}
+	t := newTable("Idle latency to the first node, the median of three turns", "store", "runs", "percentile", "Pollen, from its 202", "Pollen, from sending", "DBOS, from its call")
+	for _, store := range []string{"SQLite", "PostgreSQL"} {
+		for _, flow := range flows {
 			for _, p := range []int{50, 99} {
-				peer := percentile(theirs, p)
-				beside := func(ours []time.Duration) string {
-					return fmt.Sprint(percentile(ours, p), ", ", ratio(percentile(ours, p), peer))
+				median := func(what string) time.Duration {
+					var each []time.Duration
+					for _, latencies := range turns[[2]string{store, what}] {
+						each = append(each, percentile(latencies, p))
+					}
+					return percentile(each, 50)
 				}
-				t.add(name, runs[0], p, beside(fromAccepted), beside(fromSent), peer)
-				if runs[1] == fourNodes {
-					summary.add(fmt.Sprintf("p%d latency on %s, accepted to first node", p, name), "DBOS", ratio(percentile(fromAccepted, p), peer), "< 1×")
+				accepted, sent, peer := median(flow[0]+" accepted"), median(flow[0]+" sent"), median("DBOS")
+				t.add(store, flow[0], p, fmt.Sprint(accepted, ", ", ratio(accepted, peer)), fmt.Sprint(sent, ", ", ratio(sent, peer)), peer)
+				if flow[1] == fourNodes {
+					summary.add(fmt.Sprintf("p%d latency on %s, accepted to first node", p, store), "DBOS", ratio(accepted, peer), "< 1×")
 				}
 			}
 		}
-		return nil
-	})
+	}
+	t.print()
+	return nil
 }
