@@ -28,6 +28,8 @@ type rig struct {
 	kafka *servicetest.Kafka
 	a, b  string // topics
 
+	// A commit shows in the store before its hook adds to decided, so readers wait for the writes under way.
+	writing sync.RWMutex
 	mu      sync.Mutex
 	decided map[string][]bus.Record
 	repeats bool // are allowed, and left out
@@ -101,6 +103,8 @@ func (in *instance) consume(gate bus.Handler) (stop func()) {
 					return err
 				}
 			}
+			in.writing.RLock()
+			defer in.writing.RUnlock()
 			return in.store.Write(ctx, func(tx *store.Tx) error {
 				claimed, err := batch.Claim(tx)
 				if claimed {
@@ -143,8 +147,8 @@ func (in *instance) publish(topic string, records ...bus.Record) {
 }
 
 func (r *rig) records(topic string) []bus.Record {
-	r.mu.Lock()
-	defer r.mu.Unlock()
+	r.writing.Lock()
+	defer r.writing.Unlock()
 	seen := map[string]bool{}
 	return slices.DeleteFunc(slices.Clone(r.decided[topic]), func(record bus.Record) bool {
 		repeat := seen[string(record.Value)]
