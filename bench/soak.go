@@ -12,9 +12,13 @@ var soakTime = flag.Duration("soak", 10*time.Minute, "how long the soak lasts")
 
 func benchSoak() error {
 	const batch, samples = 100, 10
-	peak, err := load{count: 40_000, callers: 2, batch: batch}.pollenRate("")
-	if err != nil {
-		return err
+	var peak rate
+	for range 3 { // one slow turn would make the soak too easy
+		turn, err := load{count: 30_000, callers: 2, batch: batch}.pollenRate("")
+		if err != nil {
+			return err
+		}
+		peak = max(peak, turn)
 	}
 	retention := (*soakTime / 20).String()
 	pause := *soakTime / 60
