@@ -40,6 +40,8 @@ var sections = []section{
 	sectionOf("kafka", benchKafka),
 	sectionOf("backtest", benchBacktest),
 	sectionOf("growth", benchStoredRuns),
+	sectionOf("search", searchBenchmarks...),
+	sectionOf("bulk", bulkBenchmarks...),
 	sectionOf("pools", benchFullPool),
 	sectionOf("concurrency", benchConcurrency),
 	sectionOf("batch", benchBatches),

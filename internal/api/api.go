@@ -97,8 +97,11 @@ func New(config Config) *http.ServeMux {
 		Config: config, catalog: config.Catalog, store: config.Store,
 		log: config.Telemetry.Log, admin: auth.DigestOf(config.AdminToken),
 	}
-	routes := slices.Concat(s.definitionRoutes(), s.eventRoutes(), s.runRoutes(), s.recordRoutes(), s.workbenchRoutes(), s.airflowRoutes(), s.healthRoutes())
-	routes = slices.Concat(routes, s.overviewRoutes(), s.graphRoutes(), s.previewRoutes(), s.logRoutes(), s.approvalRoutes(), s.operationRoutes(), s.routeErrorRoutes())
+	routes := slices.Concat(
+		s.definitionRoutes(), s.eventRoutes(), s.keptEventRoutes(), s.runRoutes(), s.logRoutes(), s.graphRoutes(), s.approvalRoutes(),
+		s.auditRoutes(), s.failureRoutes(), s.operationRoutes(), s.workbenchRoutes(), s.previewRoutes(), s.routeErrorRoutes(),
+		s.meRoutes(), s.overviewRoutes(), s.airflowRoutes(), s.healthRoutes(),
+	)
 	routes = append(routes, openAPIRoute(append(slices.Clip(routes), hookRoute), config.Version))
 
 	mux := http.NewServeMux()

@@ -9,25 +9,8 @@ import (
 	"github.com/pollen-flow/pollen/internal/auth"
 	"github.com/pollen-flow/pollen/internal/base/refusal"
 	"github.com/pollen-flow/pollen/internal/bus"
-	"github.com/pollen-flow/pollen/internal/catalog"
 	"github.com/pollen-flow/pollen/internal/store"
 )
-
-// Me is whom a request is for, and what they may use.
-type Me struct {
-	Client  string        `json:"client"`
-	Admin   bool          `json:"admin"`
-	Version string        `json:"version" doc:"Of the service"`
-	Topics  []TopicRights `json:"topics" doc:"Those that the client may read or write, by name"`
-}
-
-// TopicRights is what a client may do with a topic.
-type TopicRights struct {
-	Name    string `json:"name"`
-	Read    bool   `json:"read"`
-	Write   bool   `json:"write"`
-	BuiltIn bool   `json:"built_in"`
-}
 
 // An Overview is a client's recent activity, and what is under way now.
 type Overview struct {
@@ -43,23 +26,8 @@ const countLimit = 10_000
 
 func (s *server) overviewRoutes() []route {
 	return []route{
-		{"GET", "/v1/me", auth.Read, s.me, doc{summary: "Show whose token this is, and the topics open to them", reply: Me{}}},
 		{"GET", "/v1/overview", auth.Read, s.overview, doc{summary: "Count recent activity over a period of 10m, 1h or 24h", query: []string{"period"}, reply: Overview{}}},
 	}
-}
-
-func (s *server) me(r *request) error {
-	me := Me{Client: r.who.Owner, Admin: s.mayAdminister(r), Version: s.Version}
-	for _, entry := range s.catalog.List(catalog.KindTopic, auth.Admin) {
-		if topic, ok := entry.Spec.(*catalog.Topic); ok {
-			name := entry.Name.Name
-			if rights := (TopicRights{name, s.catalog.MayListen(me.Client, name), s.catalog.May(auth.As(me.Client), auth.Trigger, &topic.Rights), bus.IsBuiltIn(name)}); rights.Read || rights.Write {
-				me.Topics = append(me.Topics, rights)
-			}
-		}
-	}
-	slices.SortFunc(me.Topics, func(a, b TopicRights) int { return cmp.Compare(a.Name, b.Name) })
-	return r.reply(http.StatusOK, me)
 }
 
 func (s *server) overview(r *request) error {

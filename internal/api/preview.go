@@ -3,14 +3,12 @@ package api
 import (
 	"errors"
 	"net/http"
-	"strconv"
 	"time"
 
 	"github.com/pollen-flow/pollen/internal/auth"
 	"github.com/pollen-flow/pollen/internal/base/refusal"
 	"github.com/pollen-flow/pollen/internal/catalog"
 	"github.com/pollen-flow/pollen/internal/decide"
-	"github.com/pollen-flow/pollen/internal/inspect"
 	"github.com/pollen-flow/pollen/internal/spec/diag"
 	"github.com/pollen-flow/pollen/pql"
 	"github.com/pollen-flow/pollen/value"
@@ -33,30 +31,10 @@ type Preview struct {
 	ParamsError  string         `json:"params_error,omitempty" doc:"Why the workflow would refuse them"`
 }
 
-const defaultRecent, mostRecent = 20, 100
-
 func (s *server) previewRoutes() []route {
 	return []route{
-		{"GET", "/v1/topics/{name}/events", auth.Read, s.recentEvents, doc{
-			summary: "List a topic's latest events, at most 100, as rules see them", list: true, reply: inspect.RecentEvent{},
-		}},
 		{"POST", "/v1/previews", auth.Read, s.preview, doc{summary: "Try a draft rule on one event. Nothing is saved or run", body: Sketch{}, reply: Preview{}}},
 	}
-}
-
-func (s *server) recentEvents(r *request) error {
-	var err error
-	limit := defaultRecent
-	if text := r.URL.Query().Get("limit"); text != "" {
-		if limit, err = strconv.Atoi(text); err != nil || limit < 1 || limit > mostRecent {
-			return refusal.Invalid.Errorf("limit must be from 1 to %d", mostRecent)
-		}
-	}
-	events, err := s.Inspector.Recent(r.Context(), r.who.Owner, r.PathValue("name"), limit)
-	if err != nil {
-		return err
-	}
-	return r.reply(http.StatusOK, List[inspect.RecentEvent]{Items: events})
 }
 
 type sketch struct {

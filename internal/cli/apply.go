@@ -35,6 +35,8 @@ type change struct {
 	body []byte
 }
 
+func definitionCommands() []*cobra.Command { return []*cobra.Command{applyCommand()} }
+
 func applyCommand() *cobra.Command {
 	a := &applier{limits: limits.Default()}
 	cmd := &cobra.Command{

@@ -28,8 +28,10 @@ func addCommands(root *cobra.Command) {
 	}
 	group("On a project:", initCommand(), checkCommand(), testCommand(), replayCommand(), serveCommand())
 	group("On one flow, rule or script:", runCommand(), graphCommand(), matchCommand(), evalCommand(), mapCommand())
-	group("On a running service:", applyCommand(), sendCommand(), runsCommand(), whyCommand(), backtestCommand(), failuresCommand(), redriveCommand(),
-		backfillCommand(), operationsCommand(), approvalsCommand(), answerCommand("approve", true), answerCommand("reject", false))
+	group("On a service's definitions:", definitionCommands()...)
+	group("On its events and runs:", append(runCommands(), whyCommand(), backtestCommand(), approvalsCommand(), answerCommand("approve", true), answerCommand("reject", false))...)
+	group("To mend, or to run again:", mendingCommands()...)
+	group("On who may use it:", accessCommands()...)
 	root.AddCommand(rekeyCommand(), schemaCommand(), versionCommand())
 }
 

@@ -16,6 +16,10 @@ import (
 	"github.com/pollen-flow/pollen/value"
 )
 
+func mendingCommands() []*cobra.Command {
+	return []*cobra.Command{failuresCommand(), redriveCommand(), backfillCommand(), operationsCommand()}
+}
+
 func failuresCommand() *cobra.Command {
 	r := new(remote)
 	limit := countFlag(20)

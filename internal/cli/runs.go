@@ -16,6 +16,8 @@ import (
 	"github.com/pollen-flow/pollen/value"
 )
 
+func runCommands() []*cobra.Command { return []*cobra.Command{sendCommand(), runsCommand()} }
+
 func runsCommand() *cobra.Command {
 	r := new(remote)
 	var workflow, rule, status, parent string

@@ -22,28 +22,13 @@ type Failure struct {
 	DataBase64 []byte        `json:"data_base64,omitempty" doc:"That record's exact bytes"`
 }
 
-func (s *server) recordRoutes() []route {
+func (s *server) failureRoutes() []route {
 	return []route{
-		{"GET", "/v1/audit", auth.Read, s.listAudit, doc{
-			summary: "List the audit trail", query: []string{"rule", "message_id", "outcome", "kind"}, list: true, reply: store.AuditRecord{},
-		}},
 		{"GET", "/v1/failures", auth.Read, s.listFailures, doc{summary: "List final failures", list: true, reply: Failure{}}},
 		{"GET", "/v1/failures/{id}", auth.Read, s.onFailure, doc{summary: "Show a failure", reply: Failure{}}},
 		{"DELETE", "/v1/failures/{id}", auth.Trigger, s.onFailure, doc{summary: "Dismiss a failure", status: http.StatusNoContent}},
 		{"POST", "/v1/failures/{id}/redrive", auth.Trigger, s.onFailure, doc{summary: "Try failed work again, and take it off the list", body: Resumption{}, reply: Failure{}}},
 	}
-}
-
-func (s *server) listAudit(r *request) error {
-	query := r.URL.Query()
-	if err := s.checkFilters(r, "rule", "outcome", "kind"); err != nil {
-		return err
-	}
-	filter := store.AuditFilter{Owner: r.who.Owner, Rule: query.Get("rule"), MessageID: query.Get("message_id"), Outcome: query.Get("outcome"), Kind: query.Get("kind")}
-	return replyList(r, func(page store.Page) ([]*store.AuditRecord, error) {
-		return s.store.Read(r.Context()).AuditTrail(filter, page)
-	},
-		func(record *store.AuditRecord) (int64, *store.AuditRecord) { return record.Seq, record })
 }
 
 func (s *server) listFailures(r *request) error {
