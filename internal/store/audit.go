@@ -27,6 +27,8 @@ func (a *AuditRecord) Size() int { return len(a.MessageID) }
 // AuditDetail is the part of an [AuditRecord] that cannot be searched.
 type AuditDetail struct {
 	Actor    string    `json:"actor" doc:"Who did it"`
+	By       string    `json:"by,omitempty" doc:"The token's name, or the person's address"`
+	Role     string    `json:"role,omitempty" doc:"In which the token or person acted"`
 	Referrer string    `json:"referrer,omitempty" doc:"Where the actor said it came from"`
 	Name     string    `json:"name,omitempty" doc:"What was changed or requested"`
 	Version  int64     `json:"version,omitempty,omitzero" doc:"Of the rule or other definition"`
