@@ -149,7 +149,7 @@ func (s *server) authorise(r *request, needs right) error {
 		r.w.Header().Set("WWW-Authenticate", "Bearer")
 		return refusal.Unauthenticated.Errorf("send a valid token as the header Authorization: Bearer TOKEN")
 	}
-	r.who = auth.Caller{Actor: actor, Owner: cmp.Or(r.Header.Get(HeaderRunAs), string(actor))}
+	r.who = auth.Caller{Actor: actor, Owner: cmp.Or(r.Header.Get(HeaderRunAs), string(actor)), By: "first", Role: auth.Owner}
 	if needs == adminOnly && !s.mayAdminister(r) {
 		return refusal.Forbidden.Errorf("only the admin may use this route")
 	}

@@ -12,10 +12,13 @@ import (
 
 // Me is whom a request is for, and what they may use.
 type Me struct {
-	Client  string        `json:"client"`
-	Admin   bool          `json:"admin"`
-	Version string        `json:"version" doc:"Of the service"`
-	Topics  []TopicRights `json:"topics" doc:"Those that the client may read or write, by name"`
+	Client  string         `json:"client"`
+	By      string         `json:"by" doc:"The token's name, or the person's address"`
+	Role    auth.Role      `json:"role"`
+	May     []auth.Ability `json:"may" doc:"What the role allows, out of read, send, operate, author and own"`
+	Admin   bool           `json:"admin"`
+	Version string         `json:"version" doc:"Of the service"`
+	Topics  []TopicRights  `json:"topics" doc:"Those that the client may read or write, by name"`
 }
 
 // TopicRights is what a client may do with a topic.
@@ -33,7 +36,7 @@ func (s *server) meRoutes() []route {
 }
 
 func (s *server) me(r *request) error {
-	me := Me{Client: r.who.Owner, Admin: s.mayAdminister(r), Version: s.Version}
+	me := Me{Client: r.who.Owner, By: r.who.By, Role: r.who.Role, May: r.who.Role.Abilities(), Admin: s.mayAdminister(r), Version: s.Version}
 	for _, entry := range s.catalog.List(catalog.KindTopic, auth.Admin) {
 		if topic, ok := entry.Spec.(*catalog.Topic); ok {
 			name := entry.Name.Name

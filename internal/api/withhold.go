@@ -11,11 +11,11 @@ import (
 )
 
 // withheld stands in for an error's message, which may quote the URLs, bodies and scripts inside a workflow.
-const withheld = "the details are shown only to a client with a grant to read"
+const withheld = "the details are shown only to a caller with a role and a grant to read"
 
-// mayRead reports whether an answer may show the owner's data. A grant to trigger is not one to read.
+// mayRead reports whether an answer may show the owner's data. A grant to trigger is not one to read, and a sender reads nothing.
 func (s *server) mayRead(r *request) bool {
-	return s.catalog.May(r.who.Actor, auth.Read, auth.Tenant(r.who.Owner))
+	return s.catalog.May(r.who.Reader(), auth.Read, auth.Tenant(r.who.Owner))
 }
 
 // isCallersMistake reports whether the caller's own parameters were refused before any node ran.

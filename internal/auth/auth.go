@@ -27,13 +27,28 @@ type Caller struct {
 	Actor    Principal
 	Owner    string
 	Referrer string // where the actor says that the request came from
+	// By is the name of the token, or the address of the person, that acts as Actor in Role.
+	// Both are empty when the service itself acts, as on a match or a tick.
+	By   string
+	Role Role
+}
+
+// Can reports whether c's role allows a kind of work. No role bounds the service itself.
+func (c Caller) Can(ability Ability) bool { return c.Role == "" || c.Role.Can(ability) }
+
+// Reader is the principal whose right to read counts for c. That is [Nobody] if its role reads nothing.
+func (c Caller) Reader() Principal {
+	if !c.Can(ToRead) {
+		return Nobody
+	}
+	return c.Actor
 }
 
 // Did returns the audit record of an act by c.
 func (c Caller) Did(kind, outcome, name string) *store.AuditRecord {
 	return &store.AuditRecord{
 		Kind: kind, Outcome: outcome, Owner: c.Owner,
-		AuditDetail: store.AuditDetail{Actor: string(c.Actor), Referrer: c.Referrer, Name: name},
+		AuditDetail: store.AuditDetail{Actor: string(c.Actor), By: c.By, Role: string(c.Role), Referrer: c.Referrer, Name: name},
 	}
 }
 

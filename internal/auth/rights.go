@@ -9,6 +9,9 @@ import (
 // owns things and is named by a plain string. A stored definition acts as the principal [As] its owner.
 type Principal string
 
+// Nobody has no rights.
+const Nobody Principal = ""
+
 // As is the principal that has a tenant's own rights.
 func As(tenant string) Principal { return Principal(tenant) }
 

@@ -40,5 +40,5 @@ func (v View) CheckExposed(client auth.Principal, w *Workflow, node string) erro
 	if node == "" {
 		return refusal.Forbidden.Errorf("the workflow %q has no default target, and %s", w.Name.Name, open)
 	}
-	return refusal.Forbidden.Errorf("%s has no grant to read the workflow %q, and %q is not its default target or under its key expose; %s", client, w.Name.Name, node, open)
+	return refusal.Forbidden.Errorf("the caller has no role or no grant to read the workflow %q, and %q is not its default target or under its key expose; %s", w.Name.Name, node, open)
 }
