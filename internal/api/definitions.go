@@ -28,7 +28,7 @@ type extras struct {
 	save    func(*request, catalog.Draft, catalog.Mode) (_ *catalog.Entry, token string, _ error)
 	find    func(*request, string) (*catalog.Entry, error) // for a name that has no definition
 	page    func(*request, store.Page) ([]*catalog.Entry, error)
-	figures func(_ context.Context, only []string) (addFigures, error)
+	figures func(_ context.Context, shown []*catalog.Entry) (addFigures, error)
 	routes  func(collection) []route
 	// member changes each route of a single definition.
 	member func(c collection, usual route) route
@@ -40,7 +40,7 @@ func (s *server) definitionRoutes() (routes []route) {
 		catalog.KindPool:   {save: s.savePool, find: s.findPool, page: s.pageOfPools, figures: s.poolFigures, member: collection.poolRoute},
 		catalog.KindSecret: {save: s.saveSecret},
 		catalog.KindClient: {save: s.saveClient, routes: collection.clientRoutes},
-		catalog.KindRule:   {figures: s.ruleFigures},
+		catalog.KindRule:   {figures: func(ctx context.Context, _ []*catalog.Entry) (addFigures, error) { return s.ruleFigures(ctx, nil) }},
 	}
 	rights := map[catalog.Access]struct{ read, write right }{
 		catalog.Grantable: {auth.Read, auth.Manage},
@@ -55,8 +55,8 @@ func (s *server) definitionRoutes() (routes []route) {
 		)
 		for _, usual := range []route{
 			{"GET", member, may.read, c.get, doc{summary: "Show a " + kind.Name, reply: kind}},
-			{"PUT", member, may.write, c.put, doc{summary: "Change or add a " + kind.Name, body: kind, yaml: true, also: http.StatusCreated, reply: kind}},
-			{"DELETE", member, may.write, c.delete, doc{summary: "Delete a " + kind.Name, status: http.StatusNoContent}},
+			{"PUT", member, may.write, c.put, doc{summary: "Change or add a " + kind.Name, body: kind, yaml: true, also: http.StatusCreated, reply: kind, conditional: true}},
+			{"DELETE", member, may.write, c.delete, doc{summary: "Delete a " + kind.Name, status: http.StatusNoContent, conditional: true}},
 		} {
 			if c.member != nil {
 				usual = c.member(c, usual)
@@ -83,7 +83,7 @@ func (s *server) draft(r *request, kind string) (catalog.Draft, error) {
 			return catalog.Draft{}, problems.Err()
 		}
 	}
-	draft := catalog.Draft{Kind: kind, Name: r.PathValue("name"), Source: source}
+	draft := catalog.Draft{Kind: kind, Name: r.PathValue("name"), Source: source, If: r.precondition()}
 	if kind == catalog.KindWorkflow {
 		return s.catalog.WorkflowDraft(draft)
 	}
@@ -165,11 +165,12 @@ func (s *server) busyPools(r *request) (names []string, err error) {
 }
 
 func (c collection) replyWith(r *request, status int, entry *catalog.Entry, token string) error {
-	show, err := c.viewer(r.Context(), entry.Name.Name)
+	show, err := c.viewer(r.Context(), entry)
 	if err != nil {
 		return err
 	}
 	view := show(entry)
+	r.w.Header().Set("ETag", entry.ETag())
 	if token != "" {
 		view.Set("token", token)
 	}
@@ -182,23 +183,23 @@ func (c collection) replyWith(r *request, status int, entry *catalog.Entry, toke
 }
 
 func (c collection) list(r *request) error {
-	show, err := c.viewer(r.Context())
-	if err != nil {
-		return err
-	}
-	return replyList(r, func(page store.Page) ([]*catalog.Entry, error) {
-		if c.page != nil {
-			return c.page(r, page)
+	var show func(*catalog.Entry) *value.Object
+	return replyList(r, func(page store.Page) (entries []*catalog.Entry, err error) {
+		if c.page == nil {
+			entries = c.catalog.Page(c.kind.Name, r.who.Owner, page)
+		} else if entries, err = c.page(r, page); err != nil {
+			return nil, err
 		}
-		return c.catalog.Page(c.kind.Name, r.who.Owner, page), nil
+		show, err = c.viewer(r.Context(), entries...)
+		return entries, err
 	}, func(entry *catalog.Entry) (int64, *value.Object) { return entry.Revision, show(entry) })
 }
 
 func (c collection) delete(r *request) error {
-	if name := r.PathValue("name"); !c.mayRead(r) && c.catalog.Get(c.kind.Name, r.who.Owner, name) == nil {
+	name := r.PathValue("name")
+	if err := c.catalog.Delete(r.Context(), r.who, c.kind.Name, name, r.precondition()); refusal.KindOf(err) == refusal.NotFound && !c.mayRead(r) {
 		return refusal.NotFound.Errorf("there is no %s %q", c.kind.Name, name) // without the suggestion of another name
-	}
-	if err := c.catalog.Delete(r.Context(), r.who, c.kind.Name, r.PathValue("name")); err != nil {
+	} else if err != nil {
 		return err
 	}
 	r.w.WriteHeader(http.StatusNoContent)

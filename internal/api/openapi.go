@@ -32,6 +32,7 @@ type doc struct {
 	status      int    // of success; 200 by default
 	also        int    // another status of success, with the same reply
 	list        bool   // the reply is a page of them
+	conditional bool   // it honours If-Match and If-None-Match
 	text        string // the media type of a reply that is not one JSON value
 	// The body may also be YAML, JSON Lines, or a record with its schema id.
 	yaml, lines, framed bool
@@ -158,6 +159,10 @@ func operation(rt route, schemas huma.Registry) *huma.Operation {
 	}
 	for _, name := range rt.doc.query {
 		parameter("query", name, huma.TypeString)
+	}
+	if rt.doc.conditional {
+		parameter("header", strings.ToLower(headerIfMatch), huma.TypeString)
+		parameter("header", strings.ToLower(headerIfNoneMatch), huma.TypeString)
 	}
 	switch rt.right {
 	case anyone:

@@ -61,7 +61,7 @@ func (c collection) resizePool(r *request) error {
 
 func (c collection) resetPool(r *request) error {
 	name := r.PathValue("name")
-	err := c.catalog.ResetPool(r.Context(), r.who, name)
+	err := c.catalog.ResetPool(r.Context(), r.who, name, r.precondition())
 	if err == nil {
 		err = c.Runner.Readmit(r.Context(), name)
 	}

@@ -14,12 +14,12 @@ import (
 // addFigures adds a definition's live figures to its view.
 type addFigures func(view *value.Object, name string)
 
-// viewer returns what shows the collection's definitions. If names are given, it is for those only.
-func (c collection) viewer(ctx context.Context, names ...string) (func(*catalog.Entry) *value.Object, error) {
-	if c.figures == nil {
+// viewer returns what shows some of the collection's current definitions.
+func (c collection) viewer(ctx context.Context, shown ...*catalog.Entry) (func(*catalog.Entry) *value.Object, error) {
+	if c.figures == nil || len(shown) == 0 {
 		return (*catalog.Entry).Shown, nil
 	}
-	add, err := c.figures(ctx, names)
+	add, err := c.figures(ctx, shown)
 	if err != nil {
 		return nil, err
 	}
@@ -34,7 +34,11 @@ func (c collection) viewer(ctx context.Context, names ...string) (func(*catalog.
 	}, err
 }
 
-func (s *server) topicFigures(ctx context.Context, topics []string) (addFigures, error) {
+func (s *server) topicFigures(ctx context.Context, shown []*catalog.Entry) (addFigures, error) {
+	topics := make([]string, len(shown))
+	for i, topic := range shown {
+		topics[i] = topic.Name.Name
+	}
 	progress, err := s.Bus.Progress(ctx, topics...)
 	if err != nil {
 		return nil, err
@@ -53,7 +57,7 @@ func (s *server) topicFigures(ctx context.Context, topics []string) (addFigures,
 	}, err
 }
 
-func (s *server) poolFigures(ctx context.Context, _ []string) (addFigures, error) {
+func (s *server) poolFigures(ctx context.Context, _ []*catalog.Entry) (addFigures, error) {
 	busy, err := s.store.Read(ctx).BusyPools()
 	usage := map[string]store.PoolUsage{}
 	for _, pool := range busy {

@@ -1,6 +1,7 @@
 package catalog
 
 import (
+	"cmp"
 	"context"
 	"errors"
 
@@ -25,7 +26,12 @@ func (c *Catalog) Put(ctx context.Context, who auth.Caller, draft Draft, mode Mo
 	if err != nil {
 		return nil, err
 	}
-	return entry, c.change(ctx, who, func(p *Plan) error { return p.putAs(entry, mode) })
+	return entry, c.change(ctx, who, func(p *Plan) error {
+		if err := draft.If.check(entry.Name, p.get(entry.Name)); err != nil {
+			return err
+		}
+		return p.putAs(entry, mode)
+	})
 }
 
 // Prepare is the checks of Put, for a caller that saves the result in a transaction of its own.
@@ -74,10 +80,10 @@ func (c *Catalog) checkEditable(entry *Entry) error {
 }
 
 // Delete removes a definition. Runs that are on a deleted workflow go on to their end.
-func (c *Catalog) Delete(ctx context.Context, who auth.Caller, kind, name string) error {
+func (c *Catalog) Delete(ctx context.Context, who auth.Caller, kind, name string, only Precondition) error {
 	return c.change(ctx, who, func(p *Plan) error {
 		entry, err := p.Find(kind, who.Owner, name)
-		if err != nil {
+		if err := cmp.Or(only.check(store.Name{Kind: kind, Name: name}, entry), err); err != nil {
 			return err
 		}
 		if err := c.checkEditable(entry); err != nil {

@@ -25,6 +25,8 @@ type Draft struct {
 	Origin string // its path within the project
 	Label  string // how positions name it; by default its origin or its name
 
+	If Precondition // on the version that it replaces
+
 	// Folder stands in for Files, for a check of one file on disk.
 	Folder fs.FS
 

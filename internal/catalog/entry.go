@@ -24,6 +24,8 @@ type Entry struct {
 	Broken error
 
 	needs []reference
+	// shapedBy is set for a workflow's own pool, which is not stored itself. It is the latest definition that bears on it.
+	shapedBy *store.Definition
 }
 
 // A reference is a place where a definition names another.
@@ -76,6 +78,7 @@ type commonKeys struct {
 type reportedKeys struct {
 	Owner     string    `key:"owner,reported" doc:"The client that it belongs to."`
 	Version   int64     `key:"version,reported" doc:"Counts its changes."`
+	ETag      string    `key:"etag,reported" doc:"Send it as If-Match, so that a change is refused if another has come first."`
 	CreatedAt time.Time `key:"created_at,reported" doc:"When its first version was saved."`
 	UpdatedAt time.Time `key:"updated_at,reported" doc:"When this version was saved."`
 	File      string    `key:"file,reported" doc:"The project file that it comes from."`
@@ -121,6 +124,7 @@ func (e *Entry) Shown() *value.Object {
 		view.Set("warnings", []value.Value{"its name is not valid UTF-8; in a URL it is " + url.PathEscape(name)})
 	}
 	view.Set("owner", e.Owner)
+	view.Set("etag", e.ETag())
 	if e.Version > 0 {
 		view.Set("version", e.Version)
 		view.Set("created_at", e.CreatedAt.Format(time.RFC3339Nano))

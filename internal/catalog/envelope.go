@@ -38,7 +38,7 @@ func (c *Catalog) WorkflowDraft(sent Draft) (Draft, error) {
 	if name := keys.Name.Value; name != "" && sent.Name != "" && name != sent.Name {
 		in.Addf(keys.Name.At, "the name is %q here but %q in the request", name, sent.Name)
 	}
-	draft := Draft{Kind: KindWorkflow, Name: cmp.Or(sent.Name, keys.Name.Value), Source: textOf(keys.Definition)}
+	draft := Draft{Kind: KindWorkflow, Name: cmp.Or(sent.Name, keys.Name.Value), Source: textOf(keys.Definition), If: sent.If}
 	if keys.Files != nil {
 		draft.Files = map[string][]byte{}
 	}

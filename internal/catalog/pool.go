@@ -139,10 +139,14 @@ func ownPoolName(workflow *Entry) string { return workflow.Owner + "/" + workflo
 func (v View) ownPool(workflow *Entry) *Entry {
 	w := specOf[*Workflow](workflow)
 	pool := &Pool{Slots: v.Slots(w.Pool)}
-	if v.get(resizeName(w.Pool)) != nil {
+	entry, resize := undefinedPool(w.Pool, workflow.Revision, pool), v.get(resizeName(w.Pool))
+	if specOf[*Pool](resize) != nil {
 		pool.Defined = &w.slots
 	}
-	return undefinedPool(w.Pool, workflow.Revision, pool)
+	if entry.shapedBy = workflow.Definition; resize != nil && resize.Revision > workflow.Revision {
+		entry.shapedBy = resize.Definition
+	}
+	return entry
 }
 
 // drainingPool has a negative revision that follows from its name, so that a cursor keeps its place while other pools drain.

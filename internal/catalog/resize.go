@@ -1,6 +1,7 @@
 package catalog
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"regexp"
@@ -17,7 +18,17 @@ const kindResize = "resize"
 
 var resizeKind = &Kind{
 	Name: kindResize, Keys: new(poolKeys), nameKey: "name", names: nameRule{regexp.MustCompile(`/`), "OWNER/WORKFLOW"},
-	compile: compilePool, save: auditResize,
+	compile: compileResize, save: auditResize,
+}
+
+// unresized is the source of a resize that leaves the size to the workflow. Deleting it would bring back an earlier ETag.
+const unresized = "{}"
+
+func compileResize(in *compiler) any {
+	if in.draft.stored && string(in.draft.Source) == unresized {
+		return nil
+	}
+	return compilePool(in)
 }
 
 // OwnerOfPool returns the owner of the workflow whose own pool has that name. It reports false for a shared pool's name.
@@ -32,30 +43,38 @@ func resizeName(pool string) store.Name {
 }
 
 // ResizePool sets the size of a workflow's own pool, which the draft names, and returns the pool.
-func (c *Catalog) ResizePool(ctx context.Context, who auth.Caller, draft Draft) (pool *Entry, _ error) {
+func (c *Catalog) ResizePool(ctx context.Context, who auth.Caller, draft Draft) (*Entry, error) {
 	draft.Kind, who.Owner = kindResize, resizeName(draft.Name).Owner
 	entry, err := c.compile(draft, who.Owner)
 	if err != nil {
 		return nil, err
 	}
-	err = c.change(ctx, who, func(p *Plan) error {
-		if err := p.checkOwnPool(draft.Name); err != nil {
-			return err
-		}
-		p.add(entry)
-		pool = p.livePool(draft.Name)
-		return nil
-	})
-	return pool, err
+	return c.resize(ctx, who, entry, draft.If)
 }
 
 // ResetPool returns a workflow's own pool to the size that the workflow gives it.
-func (c *Catalog) ResetPool(ctx context.Context, who auth.Caller, pool string) error {
+func (c *Catalog) ResetPool(ctx context.Context, who auth.Caller, pool string, only Precondition) error {
 	who.Owner = resizeName(pool).Owner
-	return c.change(ctx, who, func(p *Plan) error {
-		p.dropResize(pool)
-		return p.checkOwnPool(pool)
+	_, err := c.resize(ctx, who, &Entry{Definition: &store.Definition{Name: resizeName(pool), Source: []byte(unresized)}}, only)
+	return err
+}
+
+func (c *Catalog) resize(ctx context.Context, who auth.Caller, resize *Entry, only Precondition) (*Entry, error) {
+	name := resize.Name.Name
+	var planned View
+	err := c.change(ctx, who, func(p *Plan) error {
+		if err := cmp.Or(only.check(adminName(KindPool, name), p.livePool(name)), p.checkOwnPool(name)); err != nil {
+			return err
+		}
+		if planned = p.View; resize.Spec != nil || p.get(resize.Name) != nil {
+			p.add(resize)
+		}
+		return nil
 	})
+	if err != nil {
+		return nil, err
+	}
+	return planned.livePool(name), nil
 }
 
 func (v View) checkOwnPool(pool string) error {

@@ -29,6 +29,7 @@ var RefusalStatus = map[refusal.Kind]int{
 	refusal.NotFound:        http.StatusNotFound,
 	refusal.WrongMethod:     http.StatusMethodNotAllowed,
 	refusal.Conflict:        http.StatusConflict,
+	refusal.Stale:           http.StatusPreconditionFailed,
 	refusal.TooLarge:        http.StatusRequestEntityTooLarge,
 	refusal.TooSlow:         http.StatusRequestTimeout,
 	refusal.Unsupported:     http.StatusUnsupportedMediaType,

@@ -204,7 +204,7 @@ func TestAnEditAppliesToTheRunsThatWait(t *testing.T) {
 		w.want("executing", w.executing(), "[a2 b1 b2]")
 
 		// The runs of a deleted workflow keep the limit that they were created with.
-		w.must(w.catalog.Delete(w.Context(), admin, catalog.KindWorkflow, "fake"))
+		w.must(w.catalog.Delete(w.Context(), admin, catalog.KindWorkflow, "fake", catalog.Precondition{}))
 		w.passLimits(time.Minute)
 		w.end("a2", success)
 		w.want("executing", w.executing(), "[a3 b1 b2]")

@@ -19,6 +19,7 @@ const (
 	NotFound                    // the thing named is not there
 	WrongMethod                 // the thing named cannot be asked that
 	Conflict                    // the present state of things does not allow it
+	Stale                       // the thing has changed since the caller read it
 	TooLarge                    // the input is past a limit
 	TooSlow                     // the input did not arrive in time
 	Unsupported                 // the input is in a format that is not read
