@@ -38,15 +38,7 @@ func fetchWithinBudget[S any](r *request, page store.Page, fetch func(store.Page
 
 // readRuns waits for memory before it reads a page, since even one run may have tens of megabytes.
 func (s *server) readRuns(r *request, filter store.RunFilter, page store.Page) ([]*store.Run, error) {
-	read := s.store.Read(r.Context())
-	size, err := read.RunsSize(filter, page)
-	if err == nil {
-		err = r.hold(answerCopies * size)
-	}
-	if err != nil {
-		return nil, err
-	}
-	return read.Runs(filter, page)
+	return s.store.Read(r.Context()).RunsWithin(filter, page, func(size int) error { return r.hold(answerCopies * size) })
 }
 
 // holdRun waits for the memory that showing a run takes.

@@ -29,7 +29,8 @@ func (s *server) runRoutes() []route {
 		{"POST", call, auth.Trigger, s.call, doc{summary: "Run a flow in memory, and get its bare result", query: []string{"node"}, anyQuery: true, body: map[string]any{}, reply: new(any)}},
 		{"GET", call, auth.Trigger, s.call, doc{summary: "The same, with the parameters in the query", query: []string{"node"}, anyQuery: true, reply: new(any)}},
 		{"POST", "/v1/workflows/{name}/runs", auth.Trigger, s.startRun, doc{summary: "Start a durable run", body: Order{}, status: http.StatusCreated, reply: runs.View{}}},
-		{"GET", "/v1/runs", auth.Read, s.listRuns, doc{summary: "List runs", query: []string{"workflow", "status", "rule", "parent_id"}, list: true, reply: runs.View{}}},
+		{"GET", "/v1/runs", auth.Read, s.listRuns, doc{summary: "List runs", query: append([]string{"count"}, runFilterKeys...), list: true, reply: runs.View{}}},
+		{"GET", "/v1/run-ids", auth.Read, s.listRunIDs, doc{summary: "List the first few ids of runs that have a start", query: []string{"start"}, reply: RunIDs{}}},
 		{"GET", "/v1/runs/{id}", auth.Read, s.onRun(s.findRun), doc{summary: "Show a run", reply: runs.View{}}},
 		{"POST", "/v1/runs/{id}/cancel", auth.Trigger, s.onRun(s.Runner.Cancel), doc{summary: "Cancel a run", reply: runs.View{}}},
 		{"POST", "/v1/runs/{id}/retry", auth.Trigger, s.retryRun, doc{summary: "Resume a run that failed or was canceled", body: Resumption{}, reply: runs.View{}}},
@@ -40,7 +41,7 @@ func (s *server) runRoutes() []route {
 }
 
 func (s *server) call(r *request) error {
-	workflow, err := s.catalog.WorkflowFor(r.who.Actor, r.who.Owner, r.PathValue("name"))
+	workflow, err := s.catalog.WorkflowFor(r.who.Reader(), r.who.Owner, r.PathValue("name"))
 	if err != nil {
 		return err
 	}
@@ -59,7 +60,7 @@ func (s *server) call(r *request) error {
 			return err
 		}
 	}
-	if err := s.catalog.CheckExposed(r.who.Actor, workflow, node); err != nil {
+	if err := s.catalog.CheckExposed(r.who.Reader(), workflow, node); err != nil {
 		return err
 	}
 	result, err := s.Runner.Call(r.Context(), s.Decider, runs.Asked{Workflow: workflow, Node: node, Params: params, Trace: telemetry.TraceOf(r.Header)})
@@ -128,26 +129,6 @@ func (s *server) start(r *request, order runs.Order) (*store.Run, error) {
 		r.w.Header().Set("Location", "/v1/runs/"+run.ID)
 	}
 	return run, err
-}
-
-func (s *server) listRuns(r *request) error {
-	query := r.URL.Query()
-	if err := s.checkFilters(r, "workflow", "rule"); err != nil {
-		return err
-	}
-	filter := store.RunFilter{Owner: r.who.Owner, Workflow: query.Get("workflow"), Rule: query.Get("rule"), Status: store.Status(query.Get("status"))}
-	if filter.Status != "" && !slices.Contains(store.Statuses, filter.Status) {
-		return refusal.Invalid.Errorf("status must be one of %v", store.Statuses)
-	}
-	if id := query.Get("parent_id"); id != "" {
-		parent, err := s.Runner.Find(r.Context(), r.who.Owner, id)
-		if err != nil {
-			return err
-		}
-		filter.Parent = parent.Seq
-	}
-	return replyList(r, func(page store.Page) ([]*store.Run, error) { return s.readRuns(r, filter, page) },
-		func(run *store.Run) (int64, runs.View) { return run.Seq, runs.ViewOf(run) })
 }
 
 func (s *server) findRun(ctx context.Context, who auth.Caller, id string) (*store.Run, error) {

@@ -22,7 +22,7 @@ func TestAChildIsStartedOnceHoweverOftenItsParentIsReplayed(t *testing.T) {
 		d.refuse("/flaky", 503, 3)
 		id := s.Run("parent", "{}")
 		d.Await("/flaky", 4)
-		child := s.Await("/v1/runs?status=waiting&parent_id="+id, 1)[0]
+		child := s.Await("/v1/runs?status=waiting&parent="+id, 1)[0]
 		wantFields(t, child, "parent_id", id, "cause.type", "call", "cause.depth", "1", "params.n", "7")
 		s.AwaitRun(id, "waiting")
 		s.Expect(409, "DELETE", "/v1/workflows/pay", "", "in use")
@@ -48,7 +48,7 @@ func TestAChildsFailureIsItsNodesAndARetryResumesIt(t *testing.T) {
 		s.Expect(200, "POST", "/v1/runs/"+id+"/retry", "")
 		wantFields(t, s.AwaitRun(id, "succeeded"), "result.id", "mail")
 		d.want(t, "charge mail mail mail")
-		wantColumn(t, s.List("/v1/runs?parent_id="+id), "status", "succeeded")
+		wantColumn(t, s.List("/v1/runs?parent="+id), "status", "succeeded")
 		wantColumn(t, s.List("/v1/failures"), "kind")
 
 		d.refuse("/mail", 404, 0)
@@ -80,7 +80,7 @@ func TestChildrenAreCanceledOnceNothingWaitsForThem(t *testing.T) {
 		} {
 			s.Post("/v1/workflows", `{name: `+name+`, nodes: {`+strings.Replace(nodes, "go: {sleep: 1ms}", "go: {wait: {topic: go}}", 1)+`}}`)
 			id := s.Run(name, "{}")
-			child := s.Await("/v1/runs?parent_id="+id, 1)[0].Text("id")
+			child := s.Await("/v1/runs?parent="+id, 1)[0].Text("id")
 			if name == "failing" {
 				s.Send("go", "{}")
 			}
@@ -101,7 +101,7 @@ func TestAParentIsUndoneAfterItsChild(t *testing.T) {
 		s.Expect(200, "POST", "/v1/runs/"+id+"/cancel", "")
 		wantFields(t, s.AwaitRun(id, "canceled"), "undone", `["reserve"]`)
 		d.want(t, "reserve charge refund release")
-		wantColumn(t, s.List("/v1/runs?parent_id="+id), "status", "canceled", "succeeded")
+		wantColumn(t, s.List("/v1/runs?parent="+id), "status", "canceled", "succeeded")
 	})
 }
 

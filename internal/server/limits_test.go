@@ -105,9 +105,9 @@ func TestChildrenMeetTheirLimits(t *testing.T) {
 		s.Post("/v1/workflows", `{name: leaves, nodes: {out: {call: {workflow: nap, wait: false}}}}`)
 		first := s.AwaitRun(s.Run("nap", "{}"), "waiting")
 		parent := s.AwaitRun(s.Run("waits", "{}"), "waiting")
-		s.Await("/v1/runs?status=queued&parent_id="+parent.Text("id"), 1)
+		s.Await("/v1/runs?status=queued&parent="+parent.Text("id"), 1)
 		cancelRun(s.Client, first)
-		s.Await("/v1/runs?status=waiting&parent_id="+parent.Text("id"), 1)
+		s.Await("/v1/runs?status=waiting&parent="+parent.Text("id"), 1)
 
 		s.Put("/v1/workflows/nap", napper(`concurrency: {excess: skip}`))
 		wantFields(t, s.AwaitRun(s.Run("waits", "{}"), "failed"),

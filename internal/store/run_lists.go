@@ -1,11 +1,6 @@
 package store
 
-import (
-	"slices"
-	"strconv"
-	"strings"
-	"time"
-)
+import "time"
 
 // Run returns a run by its id, or nil.
 func (r Reader) Run(owner, id string) (*Run, error) {
@@ -29,74 +24,59 @@ func (r Reader) RunsBySeq(seqs []int64) ([]*Run, error) {
 	return r.wholeRuns(rows(r, (*Run).fields, `SELECT `+runColumns+`, event`+fromRuns+` WHERE r.seq`+among+` ORDER BY r.seq`, list))
 }
 
-// A RunFilter selects runs. Empty fields but Owner select all.
-type RunFilter struct {
-	Owner, Workflow, Rule string
-	Status                Status
-	Parent                int64 // its Seq
+// RunIDsStartingWith lists up to limit of an owner's ids, in order. start is ASCII, as ids are.
+func (r Reader) RunIDsStartingWith(owner, start string, limit int) ([]string, error) {
+	return column[string](r, `SELECT id FROM runs WHERE owner = $1 AND id >= $2 AND id < $3 ORDER BY id LIMIT $4`, owner, start, start+"\x7f", limit)
+}
+
+// A RunBrief is what bulk work must know of a run.
+type RunBrief struct {
+	Seq      int64
+	Workflow string
+	Life     int
+}
+
+// RunBriefs describes those of some runs that pass all of the filter but its Query, which cannot change. They come newest first.
+func (r Reader) RunBriefs(f RunFilter, seqs []int64) ([]*RunBrief, error) {
+	query, args := f.among(r.database, `r.seq, workflow, COALESCE(l.life, e.life)`, seqs)
+	return rows(r, func(b *RunBrief) []any { return []any{&b.Seq, &b.Workflow, &b.Life} }, query, args...)
 }
 
 // Runs lists runs, newest first and without their events.
 func (r Reader) Runs(f RunFilter, page Page) ([]*Run, error) {
-	query, args := f.query(runColumns+`, NULL`, page)
-	return r.wholeRuns(pageOf(r, page, (*Run).fields, query, args...))
+	return r.RunsWithin(f, page, func(int) error { return nil })
 }
 
-func (f RunFilter) query(columns string, page Page) (string, []any) {
-	selection, args := f.selection(page)
-	return `SELECT ` + columns + fromRuns + ` WHERE r.seq IN (` + selection + `) ORDER BY r.seq DESC LIMIT $` + strconv.Itoa(len(args)), args
-}
-
-// selection is the query for the seqs of at least a page of runs. Its last argument is the page's limit.
-func (f RunFilter) selection(page Page) (string, []any) {
-	var where conditions
-	if f.Parent != 0 {
-		return f.children(page)
-	}
-	where.add("s.owner = ?", f.Owner)
-	if f.Status == "" || f.Status == Succeeded { // which is in no index, since nearly every run has it
-		indexed := false
-		where.filter("rule", f.Rule, " AND rule <> ''", &indexed)
-		if where.filter("workflow", f.Workflow, "", &indexed); f.Status != "" {
-			where.add("(SELECT status FROM ended_runs WHERE seq = s.seq) = ?", f.Status)
+// RunsWithin is [Reader.Runs] that first tells makeRoom about how many bytes it will have read, since one run may have tens of megabytes.
+func (r Reader) RunsWithin(f RunFilter, page Page, makeRoom func(bytes int) error) (all []*Run, err error) {
+	// A run that has changed since it was selected is left out, and the page is then filled up.
+	for read := 0; ; {
+		seqs, err := r.RunSeqs(f, page)
+		if len(seqs) == 0 {
+			return all, err
 		}
-		return `SELECT seq FROM runs AS s` + where.newestFirst("seq", page), where.args
-	}
-	for _, filter := range [][2]string{{"rule", f.Rule}, {"workflow", f.Workflow}} {
-		if filter[1] != "" {
-			where.add("(SELECT "+filter[0]+" FROM runs WHERE seq = s.seq) = ?", filter[1])
+		size, err := r.runsSize(f, seqs, page.Bytes)
+		if err == nil {
+			err = makeRoom(read + size)
 		}
+		if err != nil {
+			return nil, err
+		}
+		query, args := f.among(r.database, runColumns+`, NULL`, seqs)
+		runs, err := r.wholeRuns(pageOf(r, page, (*Run).fields, query, args...))
+		if err != nil {
+			return nil, err
+		}
+		size = 0
+		for _, run := range runs {
+			size += run.Size()
+		}
+		all, read = append(all, runs...), read+size
+		if len(seqs) < page.Limit || len(runs) == page.Limit || page.Bytes > 0 && size >= page.Bytes {
+			return all, nil
+		}
+		page = Page{Before: seqs[len(seqs)-1], Limit: page.Limit - len(runs), Bytes: max(page.Bytes-size, 0)}
 	}
-	rest := strings.TrimPrefix(where.newestFirst("seq", page), " WHERE")
-	from := func(table, test string) string {
-		return `SELECT seq FROM ` + table + ` AS s WHERE ` + test + ` AND` + rest
-	}
-	switch isIt := "status = '" + string(f.Status) + "'"; {
-	case !slices.Contains(Statuses, f.Status):
-		return from("live_runs", "FALSE"), where.args
-	case f.Status.Finished():
-		return from("ended_runs", isIt+" AND status <> 'succeeded'"), where.args
-	case f.Status == Undoing:
-		return from("live_runs", "undo <> 0"), where.args
-	case f.Status == Queued:
-		return `SELECT seq FROM (` + from("live_runs", isIt+" AND undo = 0") + `) AS unclaimed UNION ALL
-			SELECT seq FROM (` + from("live_runs", "status = 'held' AND undo = 0") + `) AS held UNION ALL
-			SELECT seq FROM (` + from("live_runs", "status = 'running' AND ahead AND undo = 0") + `) AS claimed`, where.args
-	default:
-		return from("live_runs", isIt+" AND NOT ahead AND undo = 0"), where.args
-	}
-}
-
-// children is selection for a filter with a parent.
-func (f RunFilter) children(page Page) (string, []any) {
-	var where conditions
-	where.add("parent + 0 = ?", f.Parent)
-	where.add("r.owner = ?", f.Owner)
-	unindexed := true
-	where.filter("workflow", f.Workflow, "", &unindexed)
-	where.filter("rule", f.Rule, "", &unindexed)
-	where.filter(`CASE WHEN l.undo <> 0 THEN 'undoing' WHEN l.ahead OR l.status = 'held' THEN 'queued' ELSE COALESCE(l.status, e.status) END`, string(f.Status), "", &unindexed)
-	return `SELECT child` + fromRuns + ` JOIN children ON child = r.seq` + where.newestFirst("child", page), where.args
 }
 
 // RunsDue lists waiting and retrying runs whose time has come.

@@ -53,16 +53,16 @@ func (r Reader) RunSize(owner, id string) (int, error) {
 	return stored + WholeSize(params) - len(params) + WholeSize(event) - len(event), err
 }
 
-// RunsSize is about how many bytes [Reader.Runs] would read, found without reading them.
-func (r Reader) RunsSize(f RunFilter, page Page) (bytes int, err error) {
+// runsSize is about how many bytes a page of runs has, found without reading them. It stops at most, unless that is 0.
+func (r Reader) runsSize(f RunFilter, seqs []int64, most int) (bytes int, err error) {
 	type sized struct {
 		stored int
 		params []byte
 	}
-	query, args := f.query(`length(params) + `+recordBytes+`, `+ifSmall("params", "length(params)"), page)
+	query, args := f.among(r.database, `length(params) + `+recordBytes+`, `+ifSmall("params", "length(params)"), seqs)
 	_, err = rowsUntil(r, func(s *sized) []any { return []any{&s.stored, &s.params} }, func(s *sized) bool {
 		bytes += s.stored + WholeSize(s.params) - len(s.params)
-		return page.Bytes > 0 && bytes >= page.Bytes
+		return most > 0 && bytes >= most
 	}, query, args...)
 	return bytes, err
 }

@@ -103,10 +103,19 @@ func (tx *Tx) numberRuns(runs []*Run) error {
 }
 
 func (tx *Tx) addEnded(states []*RunState) error {
-	return execEach(tx, states, `INSERT INTO ended_runs (seq, owner, status, epoch, retry_count, sequence, stripe, started_at, finished_at, life, undo, record)
-		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, COALESCE($12, (SELECT record FROM live_runs WHERE seq = $1)))`, func(s *RunState) []any {
-		return []any{s.Seq, s.owner, s.Status, s.Epoch, s.RetryCount, s.Sequence, s.Stripe, s.StartedAt, s.FinishedAt, s.Life, int(s.Undo), s.Record}
-	})
+	const insert = `INSERT INTO ended_runs (seq, owner, status, epoch, retry_count, sequence, stripe, started_at, finished_at, life, undo, record`
+	const values = `) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, COALESCE($12, (SELECT record FROM live_runs WHERE seq = $1))`
+	for _, s := range states {
+		statement := insert + values + `)`
+		if s.Status != Succeeded {
+			statement = insert + `, failed_workflow, failed_rule` + values + `, (SELECT workflow FROM runs WHERE seq = $1), (SELECT rule FROM runs WHERE seq = $1))`
+		}
+		err := tx.later(statement, s.Seq, s.owner, s.Status, s.Epoch, s.RetryCount, s.Sequence, s.Stripe, s.StartedAt, s.FinishedAt, s.Life, int(s.Undo), s.Record)
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // LockRuns returns the state of those of the runs that exist, and holds them until commit.

@@ -1,11 +1,13 @@
 package store
 
 import (
+	"cmp"
 	"log/slog"
 	"regexp"
 	"slices"
 	"strings"
 	"testing"
+	"time"
 )
 
 func openForTest(t *testing.T, folder string) *Store {
@@ -37,7 +39,9 @@ func TestEveryListReadsAnIndexInOrder(t *testing.T) {
 		for _, rule := range either {
 			for _, other := range either {
 				for _, status := range append([]Status{""}, Statuses...) {
-					check(RunFilter{Owner: "o", Workflow: other, Rule: rule, Status: status}.query(runColumns, page))
+					filter := RunFilter{Owner: "o", Workflow: cmp.Or(other, rule), Rule: rule, Status: status, Since: time.Now()}
+					check(filter.selection(page))
+					check(filter.among(s.database, runColumns, []int64{1}))
 				}
 				for _, outcome := range []string{"", "triggered", "loop"} {
 					for _, kind := range []string{"", "match", "rule"} {

@@ -246,7 +246,7 @@ func TestRealAirflowRunsAChildOnceAndIsCanceledWithItsParent(t *testing.T) {
 		after: {body: "'loaded'", depends: [load, nap]}}}`)
 	mark := rand.Text()
 	id := s.Run("parent", `{"mark": "`+mark+`"}`)
-	child := s.Await("/v1/runs?parent_id="+id, 1)[0].Text("id")
+	child := s.Await("/v1/runs?parent="+id, 1)[0].Text("id")
 	s.Stop()
 
 	s = servicetest.Start(t, config)
@@ -258,7 +258,7 @@ func TestRealAirflowRunsAChildOnceAndIsCanceledWithItsParent(t *testing.T) {
 	// Airflow keeps a run for a later date queued, so this child is sure to be unfinished.
 	s.Post("/v1/workflows", `{name: early, nodes: {load: {call: {workflow: load, params: {logical_date: "2099-01-01T00:00:00Z"}}}}}`)
 	id = s.Run("early", `{}`)
-	child = s.Await("/v1/runs?parent_id="+id, 1)[0].Text("id")
+	child = s.Await("/v1/runs?parent="+id, 1)[0].Text("id")
 	awaitField(t, s.Client, child, "airflow.state", "queued")
 	s.Expect(200, "POST", "/v1/runs/"+id+"/cancel", "")
 	awaitEnd(t, s.Client, child, "canceled")

@@ -1,0 +1,15 @@
+-- +goose Up
+
+-- Lists go by seq, so runs are found by their end within each block of 4096 numbers. The oldest are pruned in the same way.
+DROP INDEX ended_by_time;
+CREATE INDEX ended_by_block ON ended_runs ((seq / 4096), finished_at);
+
+DROP INDEX runs_by_rule;
+CREATE INDEX runs_by_rule ON runs (owner, rule, workflow, seq) WHERE rule <> '';
+
+-- These are set only for a run that has not succeeded, so they cost the usual run nothing.
+ALTER TABLE ended_runs ADD COLUMN failed_workflow TEXT;
+ALTER TABLE ended_runs ADD COLUMN failed_rule TEXT;
+UPDATE ended_runs SET (failed_workflow, failed_rule) = (SELECT workflow, rule FROM runs WHERE seq = ended_runs.seq) WHERE status <> 'succeeded';
+CREATE INDEX ended_by_workflow ON ended_runs (owner, status, failed_workflow, seq) WHERE failed_workflow IS NOT NULL;
+CREATE INDEX ended_by_rule ON ended_runs (owner, status, failed_rule, seq) WHERE failed_rule IS NOT NULL;
