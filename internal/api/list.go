@@ -42,7 +42,7 @@ func replyCounted[S, T any](r *request, count func(limit int) (int64, error), fe
 		}
 	}
 	if text := query.Get("cursor"); text != "" {
-		if page.Before, err = strconv.ParseInt(text, 10, 64); err != nil || page.Before < 0 {
+		if page.Before, err = strconv.ParseInt(text, 10, 64); err != nil {
 			return refusal.Invalid.Errorf("cursor must be the next of an earlier page")
 		}
 	}
