@@ -40,7 +40,7 @@ type AuditDetail struct {
 	Due      time.Time `json:"due,omitzero" required:"false" doc:"If it is windowed, when its gate was next due"`
 }
 
-// An AuditFilter selects records. Empty fields select all.
+// An AuditFilter selects records. Empty fields select all, but Rule without a Kind selects only matches.
 type AuditFilter struct{ Owner, Rule, MessageID, Outcome, Kind string }
 
 // NumberAudit gives a Seq, in order, and the transaction's time to each record that has none.
@@ -67,19 +67,36 @@ func (tx *Tx) Audit(records ...*AuditRecord) error {
 
 // AuditTrail lists records, newest first.
 func (r Reader) AuditTrail(f AuditFilter, page Page) ([]*AuditRecord, error) {
+	withChanges := f.Rule != "" && f.MessageID == "" && (f.Kind == AnyKind || f.Kind == ruleKind)
+	switch {
+	case withChanges && f.Kind == ruleKind:
+		return r.changesOfRule(f, page, 0)
+	case f.Kind == AnyKind:
+		f.Kind = ""
+	case f.Kind == "" && f.Rule != "":
+		f.Kind = matchKind
+	}
 	query, args := f.query(page)
 	records, err := pageOf(r, page, (*AuditRecord).fields, query, args...)
-	if err != nil || cmp.Or(f.Kind, matchKind) != matchKind || cmp.Or(f.Outcome, triggered) != triggered {
-		return records, err
+	// A further source need not be read beyond the end of a page that is full.
+	merge := func(source func(AuditFilter, Page, int64) ([]*AuditRecord, error)) {
+		var oldest int64
+		if len(records) > 0 && page.isFilledBy(records) {
+			oldest = records[len(records)-1].Seq
+		}
+		var more []*AuditRecord
+		more, err = source(f, page, oldest)
+		records = append(records, more...)
+		slices.SortFunc(records, func(a, b *AuditRecord) int { return cmp.Compare(b.Seq, a.Seq) })
+		records = page.cut(records)
 	}
-	var oldest int64
-	if len(records) > 0 && page.isFilledBy(records) {
-		oldest = records[len(records)-1].Seq
+	if err == nil && cmp.Or(f.Kind, matchKind) == matchKind && cmp.Or(f.Outcome, triggered) == triggered {
+		merge(r.matchesInRuns)
 	}
-	inRuns, err := r.matchesInRuns(f, page, oldest)
-	records = append(records, inRuns...)
-	slices.SortFunc(records, func(a, b *AuditRecord) int { return cmp.Compare(b.Seq, a.Seq) })
-	return page.cut(records), err
+	if err == nil && withChanges {
+		merge(r.changesOfRule)
+	}
+	return records, err
 }
 
 // cut keeps the records that make the page.
