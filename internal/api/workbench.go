@@ -37,6 +37,9 @@ func (s *server) workbenchRoutes() []route {
 		{"GET", "/v1/rules/{name}/explain", auth.Read, s.explain, doc{
 			summary: "Say why an event did or did not fire a rule", query: []string{"message_id", "since"}, reply: inspect.Explanation{},
 		}},
+		{"GET", "/v1/rules/{name}/keys", auth.Read, s.listKeys, doc{
+			summary: "List what each key holds at a rule's gate, and the rule's queue", query: []string{"q", "limit", "cursor"}, reply: inspect.Keys{},
+		}},
 		{"POST", "/v1/backtests", auth.Read, s.backtest, doc{
 			summary: "Try a rule on past events; with Accept: application/x-ndjson, progress lines come first", body: Trial{}, reply: inspect.Backtest{}, text: "application/x-ndjson",
 		}},
@@ -141,10 +144,7 @@ func (s *server) draftRule(r *request, text, name string) (*catalog.Rule, error)
 	if err != nil {
 		return nil, err
 	}
-	if entry.Broken != nil {
-		return nil, refusal.Conflict.Errorf("the rule %q no longer compiles: %v", text, entry.Broken)
-	}
-	return entry.Spec.(*catalog.Rule), nil
+	return compiledRule(entry)
 }
 
 // A progressStream writes JSON Lines as a backtest goes.

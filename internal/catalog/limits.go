@@ -3,7 +3,6 @@ package catalog
 import (
 	"cmp"
 	"encoding/hex"
-	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -95,7 +94,7 @@ func (w *Workflow) LimitsOf(node string, params *value.Object, now time.Time) (*
 		if bound == 0 || key != nil && w.DAG != nil && node != "" { // a run that clears a task has no conf to compute a key from
 			return "", nil
 		}
-		text, err := limitKeyOf(key, params, now)
+		text, err := limitName(key, params, now)
 		if err != nil {
 			return "", &flow.Error{Code: flow.CodeParams, Message: fmt.Sprintf("the %s key %s: %v", what, key, err)}
 		}
@@ -109,30 +108,21 @@ func (w *Workflow) LimitsOf(node string, params *value.Object, now time.Time) (*
 	return &store.Limits{Lane: lane, Throttle: throttle, Bounds: w.Bounds}, nil
 }
 
-// limitKeyOf is a key's value as people read it. As with message ids, 1, 1.0 and "1" are the same.
-func limitKeyOf(key *pql.Expr, params *value.Object, now time.Time) (string, error) {
+// limitName is a key's value as people read it. As with message ids, 1, 1.0 and "1" are the same.
+func limitName(key *pql.Expr, params *value.Object, now time.Time) (string, error) {
 	if key == nil {
 		return "", nil
 	}
-	whole, err := key.Eval(params, now)
+	_, parts, err := EvalKey(key, params, now, false)
 	if err != nil {
 		return "", err
 	}
-	parts := []value.Value{whole}
-	if list, ok := whole.([]value.Value); ok && key.IsList() {
-		parts = list
-	}
 	texts := make([]value.Value, len(parts))
 	for i, part := range parts {
-		switch kind := value.TypeName(part); {
-		case part == nil:
-			return "", errors.New(cmp.Or(key.Slip(params, now), "it is missing or null in the run's parameters"))
-		case kind == "list" || kind == "map":
-			return "", fmt.Errorf("it must be text, a number or a bool, but is a %s", kind)
-		}
 		texts[i] = cmp.Or(idText(part), value.Text(part))
 	}
-	if whole = texts; len(texts) == 1 {
+	var whole value.Value = texts
+	if len(texts) == 1 {
 		whole = texts[0]
 	}
 	const mostShown = 100 // since the key is in several indexes

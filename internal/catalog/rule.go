@@ -33,6 +33,7 @@ type ruleKeys struct {
 	retryKeys
 	Enabled bool   `key:"enabled" default:"true" doc:"False turns the rule off."`
 	Paused  bool   `key:"paused" doc:"True keeps the rule's matches, to act on them in order once it is resumed."`
+	State   string `key:"state,reported" doc:"enabled, paused, disabled, aside, or broken if it cannot act as it is written. Then error says why."`
 	Queued  int64  `key:"queued,reported" doc:"The matches that it keeps, as while it is paused."`
 	NextDue string `key:"next_due,reported" doc:"While it holds events: when the first of them may be due."`
 	Aside   bool   `key:"aside,reported" doc:"It is not tried on events, since it kept reaching the work limit."`

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"regexp"
 	"slices"
 	"time"
@@ -197,10 +198,21 @@ func namedTopic(a *admission, topic reference) {
 		a.problems.Addf(topic.at, "a topic's name must be %s", topicName.form)
 	case ownerMayRegister && (a.who.Actor == auth.Watcher || a.May(a.who.Actor, auth.Manage, auth.Service{})):
 		a.implied = append(a.implied, a.catalog.defaultTopic(name))
+		a.warnOfNewTopic(topic.Name)
 	case ownerMayRegister:
 		a.forbidden = refusal.Forbidden.Errorf("there is no topic %q, and no grant lets a client register one", name)
 	default:
 		a.forbidden = refusal.Forbidden.Errorf("%s may not read a topic %q; the admin registers topics and lists their readers", owner, name)
+	}
+}
+
+// warnOfNewTopic is for a slip in a name, which registers a topic that stays empty. A project's files get a warning of their own.
+func (a *admission) warnOfNewTopic(topic store.Name) {
+	if hint := a.suggest(topic); hint != "" && a.who != projectCaller {
+		warning := diag.Problem{Message: fmt.Sprintf("there was no topic %q, so that is a new one%s", topic.Name, hint)}
+		if !slices.Contains(a.entry.Warnings, warning) {
+			a.entry.Warnings = append(a.entry.Warnings, warning)
+		}
 	}
 }
 

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -14,6 +15,7 @@ import (
 
 	"github.com/pollen-flow/pollen/internal/api"
 	"github.com/pollen-flow/pollen/internal/base/limits"
+	"github.com/pollen-flow/pollen/internal/catalog"
 	"github.com/pollen-flow/pollen/internal/cli/client"
 	"github.com/pollen-flow/pollen/internal/inspect"
 	"github.com/pollen-flow/pollen/internal/spec/diag"
@@ -116,6 +118,12 @@ func (r *remote) describeBacktest(b inspect.Backtest) {
 		}
 		side := []string{"draft", "live"}[i]
 		row(side, t.Matched, t.Triggered, t.Duplicate, t.Windowed, t.Failed, t.Denied, t.Loop, t.Expired)
+		if note := noteOnState(side, t.State); note != "" {
+			notes = append(notes, note)
+		}
+		if !slices.Equal(t.Topics, b.Topics) {
+			notes = append(notes, fmt.Sprintf("The %s rule listens to %s.", side, strings.Join(t.Topics, " and ")))
+		}
 		if t.FirstFailure != nil {
 			notes = append(notes, fmt.Sprintf("The %s rule first fails on %s: %s", side, t.FirstFailure.MessageID, t.FirstFailure.Message))
 		}
@@ -130,12 +138,29 @@ func (r *remote) describeBacktest(b inspect.Backtest) {
 	r.say("")
 	r.say("would newly fire: %s", describeSample(b.NewlyFired))
 	r.say("would stop firing: %s", describeSample(b.Stopped))
+	if b.Undecided.Count > 0 {
+		r.say("fire one rule, and are still held by the other: %s", describeSample(b.Undecided))
+	}
 	if b.Approximate {
 		notes = append(notes, "So many events matched that duplicates far apart may count as new; choose a later --since for exact counts.")
 	}
 	for _, note := range notes {
 		r.say("%s", note)
 	}
+}
+
+func noteOnState(side, state string) string {
+	switch {
+	case state == catalog.RuleDisabled && side == "live":
+		return "The live rule is disabled, so it matches nothing."
+	case state == catalog.RuleDisabled || state == catalog.RulePaused:
+		return fmt.Sprintf("The %s rule is %s, but was tried as if it were enabled.", side, state)
+	case state == catalog.RuleAside:
+		return fmt.Sprintf("The %s rule is set aside, but was tried as if it were enabled.", side)
+	case state == catalog.RuleBroken:
+		return fmt.Sprintf("The %s rule is broken: its workflow or its owner's rights have changed.", side)
+	}
+	return ""
 }
 
 func describeSample(s inspect.Sample) string {

@@ -40,6 +40,7 @@ type match struct {
 
 	slot       store.GateID // if the rule has a gate
 	part, lane string
+	label      string // of the slot's key
 	// lateSlot is set for an event that is offered again long after it arrived. There it meets the events of its own time.
 	lateSlot   *store.GateID
 	queues     bool          // it goes to its rule's queue, whatever that holds
@@ -106,8 +107,8 @@ func (d *Decider) newMatch(rule *catalog.Rule, e *event, broken *fault, dry bool
 		m.key = d.matchKey(rule.Owner, rule.Name.Name, e)
 	}
 	if broken == nil && rule.Gate.Gate != nil {
-		var err error
-		if m.slot, m.part, err = SlotOf(rule, e.Event); err != nil {
+		place, err := PlaceOf(rule, e.Event)
+		if m.slot, m.part, m.label = place.Slot, place.Part, place.Label; err != nil {
 			broken = faultOf(rule.Gate.Name, err)
 		}
 	}

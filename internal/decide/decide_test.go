@@ -153,7 +153,7 @@ func TestAnEventThatLacksItsKeyFailsAndCanBeRedriven(t *testing.T) {
 		send(s, "b", 2)
 		servicetest.Pass(time.Second)
 		want(t, s, "/v1/audit?rule=r", "outcome", "failed failed")
-		explain(t, s, "m2", "the window's key failed (the event lacks the key [Doc, n]; there is no field Doc; did you mean doc?)")
+		explain(t, s, "m2", "the window's key failed (the key [Doc, n]: there is no field Doc; did you mean doc?)")
 		s.Put("/v1/rules/r", ruleWith(`window: {every: 1h, key: doc}`))
 		for _, id := range servicetest.Column(s.List("/v1/failures"), "id") {
 			s.Expect(200, "POST", "/v1/failures/"+id+"/redrive", "")

@@ -2,10 +2,7 @@ package decide
 
 import (
 	"slices"
-	"time"
 
-	"github.com/pollen-flow/pollen/internal/catalog"
-	"github.com/pollen-flow/pollen/internal/intake"
 	"github.com/pollen-flow/pollen/internal/runs"
 	"github.com/pollen-flow/pollen/internal/store"
 	"github.com/pollen-flow/pollen/value"
@@ -68,13 +65,4 @@ func (m *match) events() value.Value {
 		return byPart
 	}
 	return list
-}
-
-// EventsOfOne is what a rule's gate would give as $events if it had only this one. It is nil if the gate gathers none.
-func EventsOfOne(rule *catalog.Rule, object *value.Object, now time.Time) value.Value {
-	if !rule.Gate.Traits().Gathers {
-		return nil
-	}
-	part, _ := rule.PartOf(rule.Topic, object, now) // without one, every part is null
-	return (&match{rule: rule, part: part, event: &event{Event: &intake.Event{Object: object}}}).events()
 }

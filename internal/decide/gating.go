@@ -14,7 +14,6 @@ import (
 	"github.com/pollen-flow/pollen/internal/intake"
 	"github.com/pollen-flow/pollen/internal/runs"
 	"github.com/pollen-flow/pollen/internal/store"
-	"github.com/pollen-flow/pollen/pql"
 	"github.com/pollen-flow/pollen/value"
 )
 
@@ -48,43 +47,59 @@ func (s *slot) oldestHeld(oldest time.Time) time.Time {
 	return oldest
 }
 
-// SlotOf names the slot that an event meets at the gate of a rule, which must have one, and the part that it fills in a join.
-func SlotOf(rule *catalog.Rule, e *intake.Event) (id store.GateID, part string, err error) {
+// A Place is where an event meets a rule's gate.
+type Place struct {
+	Slot  store.GateID
+	Part  string // that it fills in a join
+	Label string // its key as people read it
+}
+
+// PlaceOf finds an event's place at the gate of a rule, which must have one.
+func PlaceOf(rule *catalog.Rule, e *intake.Event) (place Place, err error) {
 	if rule.Gate.Parts() != nil {
-		if part, err = rule.PartOf(e.Topic, e.Parsed(), e.Time); part == "" {
-			return id, "", errNoPart
+		if place.Part, err = rule.PartOf(e.Topic, e.Parsed(), e.Time); place.Part == "" {
+			return place, errNoPart
 		}
 	}
 	var key value.Value
-	if expr := rule.Gate.KeyFor(part); expr != nil && err == nil {
-		key, err = keyOf(expr, e, rule.Gate.Name == "window")
+	if expr := rule.Gate.KeyFor(place.Part); expr != nil && err == nil {
+		var parts []value.Value
+		if key, parts, err = catalog.EvalKey(expr, e.Parsed(), e.Time, rule.Gate.Name == "window"); err != nil {
+			err = fmt.Errorf("the key %s: %w", expr, err)
+		}
+		place.Label = labelOf(parts)
 	}
+	place.Slot = store.GateID{RuleID: rule.ID(), Key: StoredKey(rule, key)}
+	return place, err
+}
+
+var errNoPart = errors.New("the event fits no part of the join")
+
+// StoredKey is the hash under which a rule's gate keeps the state of a key.
+func StoredKey(rule *catalog.Rule, key value.Value) store.Key {
 	// Gates of different shapes must not read each other's states. A window's are stored under the bare key.
 	var scope store.Key
 	if rule.Gate.Name != "window" {
 		scope, key = store.KeyOf(rule.Gate.Shape), flow.WaitKey(key) // two senders may spell one number as 7 and "7"
 	}
-	return store.GateID{RuleID: rule.ID(), Key: runs.KeyOf(scope, key)}, part, err
+	return runs.KeyOf(scope, key)
 }
 
-var errNoPart = errors.New("the event fits no part of the join")
-
-// keyOf refuses a key that is missing, since events that lack theirs have nothing in common.
-func keyOf(expr *pql.Expr, e *intake.Event, anyType bool) (value.Value, error) {
-	key, err := expr.Eval(e.Parsed(), e.Time)
-	parts, isList := key.([]value.Value)
-	if !isList || !expr.IsList() && !anyType {
-		parts = []value.Value{key}
-	}
-	for i := 0; i < len(parts) && err == nil; i++ {
-		switch kind := value.TypeName(parts[i]); {
-		case parts[i] == nil:
-			err = errors.New(strings.TrimSuffix(fmt.Sprintf("the event lacks the key %s; %s", expr, expr.Slip(e.Parsed(), e.Time)), "; "))
-		case (kind == "list" || kind == "map") && !anyType:
-			err = fmt.Errorf("the key %s gives a %s; it must be text, a number or a boolean", expr, kind)
+// labelOf is short, since it is written again with each change to its key's state.
+func labelOf(parts []value.Value) string {
+	const longest = 200
+	var label strings.Builder
+	for i := 0; i < len(parts) && label.Len() <= longest; i++ {
+		if i > 0 {
+			label.WriteString(", ")
 		}
+		text := value.Text(parts[i])
+		label.WriteString(text[:min(len(text), longest+1)])
 	}
-	return key, err
+	if label.Len() > longest {
+		return strings.ToValidUTF8(label.String()[:longest], "") + "…"
+	}
+	return label.String()
 }
 
 // offer decides a match whose rule has a gate.

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"strconv"
 	"time"
@@ -39,6 +40,8 @@ type Onlooker interface {
 	Meet(topic, messageID string) (id uint64, isNew bool)
 	// Hear is then called with the outcome. If that is windowed, it is called again should the gate release the event or let it expire.
 	Hear(Outcome)
+	// StillHeld is called at the end, for each event that the gate has neither released nor let expire.
+	StillHeld(id uint64, messageID string)
 }
 
 // An Outcome is a decision in a sandbox.
@@ -119,16 +122,19 @@ func (s *Sandbox) Decide(ctx context.Context, topic *catalog.Topic, records []bu
 	return events, found.counts["filtered"], found.counts["undecodable"], nil
 }
 
-// Finish releases what is due by now, and counts for each rule the events that its gate still holds.
-func (s *Sandbox) Finish(now time.Time) (held []int) {
-	held = make([]int, len(s.rules))
-	for i, r := range s.rules {
+// Finish releases what is due by now, and tells the onlookers which events the gates still hold, earliest first.
+func (s *Sandbox) Finish(now time.Time) {
+	for _, r := range s.rules {
 		r.advanceAll(now)
-		for _, s := range r.slots {
-			held[i] += s.Held
+		for _, slot := range slices.SortedFunc(maps.Values(r.slots), func(a, b *slot) int { return a.Due.Compare(b.Due) }) {
+			if slot.foreseen != nil {
+				r.onlooker.StillHeld(slot.foreseen.ID, slot.foreseen.MessageID)
+			}
+			for _, m := range slot.held {
+				r.onlooker.StillHeld(m.id, outcomeOf(m, decision{}).MessageID)
+			}
 		}
 	}
-	return held
 }
 
 // advanceAll releases what is due by now, earliest first, and forgets the slots that are over.

@@ -36,7 +36,7 @@ func (t *transaction) readSlotsOf(matches ...*match) error {
 	for _, m := range matches {
 		for _, id := range []*store.GateID{&m.slot, m.lateSlot} {
 			if m.action == nil && id != nil && t.slots[*id] == nil {
-				rows, t.slots[*id] = append(rows, &store.Gate{GateID: *id, Topic: m.event.Topic, Lane: m.lane}), new(slot)
+				rows, t.slots[*id] = append(rows, &store.Gate{GateID: *id, Topic: m.event.Topic, Lane: m.lane, Label: m.label}), new(slot)
 			}
 		}
 	}

@@ -15,7 +15,7 @@ import (
 type Backtest struct {
 	Rule        string    `json:"rule"`
 	Topic       string    `json:"topic"`
-	Topics      []string  `json:"topics" doc:"All that were read"`
+	Topics      []string  `json:"topics" doc:"All that the draft hears. The counts of events are of these"`
 	Since       time.Time `json:"since,omitzero"`
 	Events      int       `json:"events"`
 	Filtered    int       `json:"filtered" doc:"Events that the topic's filter drops"`
@@ -24,11 +24,15 @@ type Backtest struct {
 	Live        *Tally    `json:"live" doc:"The same for the live rule of that name, or null"`
 	NewlyFired  Sample    `json:"newly_fired" doc:"Events that fire the draft but not the live rule"`
 	Stopped     Sample    `json:"stopped" doc:"Events that fire the live rule but not the draft"`
+	Undecided   Sample    `json:"undecided" doc:"Events that fire one of the two, while the other's gate still holds them"`
 	Approximate bool      `json:"approximate" doc:"Set if so many events matched that duplicates far apart may count as new"`
 }
 
 // A Tally counts a rule's matches by their final outcome.
 type Tally struct {
+	State  string   `json:"state" enum:"enabled,paused,disabled,broken,aside" doc:"Of the rule. A draft is tried as if it were enabled, and so is a live rule that is paused or aside"`
+	Topics []string `json:"topics" doc:"That the rule hears"`
+
 	Matched   int `json:"matched"`
 	Triggered int `json:"triggered"`
 	Runs      int `json:"runs" doc:"How often the rule acts, which is fewer than triggered if its gate gathers events"`
@@ -79,25 +83,29 @@ func (x *Inspector) Backtest(ctx context.Context, draft, live *catalog.Rule, sin
 		return nil, err
 	}
 	b := &backtester{Inspector: x, owner: draft.Owner, sandbox: sandbox, result: Backtest{Rule: draft.Name.Name, Topic: draft.Topic, Topics: draft.Topics(), Since: since.UTC()}}
-	ledger := newLedger(idsPerGeneration)
+	ledger, topics := newLedger(idsPerGeneration), draft.Topics()
+	b.result.Draft = x.tallyOf(draft)
 	b.sandbox.Add(draft, counter{&b.result.Draft, ledger, draftSide})
 	if live != nil {
 		isBarred := func(topic string) bool { return !x.Catalog.MayListen(live.Owner, topic) }
-		if b.result.Live = new(Tally); live.Enabled && !slices.ContainsFunc(live.Topics(), isBarred) {
+		if b.result.Live = new(x.tallyOf(live)); live.Enabled && !slices.ContainsFunc(live.Topics(), isBarred) {
 			b.sandbox.Add(live, counter{b.result.Live, ledger, liveSide})
-			b.result.Topics = append(b.result.Topics, slices.DeleteFunc(live.Topics(), func(topic string) bool { return draft.On(topic) != nil })...)
+			topics = append(topics, slices.DeleteFunc(live.Topics(), func(topic string) bool { return draft.On(topic) != nil })...)
 		}
 	}
 	end := time.Now()
-	if err := b.scan(ctx, progress); err != nil {
+	if err := b.scan(ctx, topics, progress); err != nil {
 		return nil, err
 	}
-	for side, held := range b.sandbox.Finish(end) {
-		[]*Tally{&b.result.Draft, b.result.Live}[side].Held = held
-	}
+	b.sandbox.Finish(end)
 	b.result.NewlyFired, b.result.Stopped = ledger.only[draftSide].sample(), ledger.only[liveSide].sample()
-	b.result.Approximate = ledger.forgot
+	b.result.Undecided, b.result.Approximate = ledger.undecided.sample(), ledger.forgot
 	return &b.result, nil
+}
+
+func (x *Inspector) tallyOf(rule *catalog.Rule) Tally {
+	state, _ := x.Catalog.StateOfRule(rule)
+	return Tally{State: state, Topics: rule.Topics()}
 }
 
 type backtester struct {
@@ -105,16 +113,17 @@ type backtester struct {
 	owner   string
 	sandbox *decide.Sandbox
 	result  Backtest
+	read    int // the events of both rules' topics
 }
 
-func (b *backtester) scan(ctx context.Context, progress func(Progress)) (err error) {
+func (b *backtester) scan(ctx context.Context, names []string, progress func(Progress)) (err error) {
 	topics := map[string]*catalog.Topic{}
-	for _, name := range b.result.Topics {
+	for _, name := range names {
 		if topics[name], err = b.readable(b.owner, name); err != nil {
 			return err
 		}
 	}
-	for stretch, err := range b.Decider.Scan(ctx, b.result.Topics, b.result.Since) {
+	for stretch, err := range b.Decider.Scan(ctx, names, b.result.Since) {
 		if err != nil {
 			return err
 		}
@@ -126,7 +135,7 @@ func (b *backtester) scan(ctx context.Context, progress func(Progress)) (err err
 		if err := b.decide(ctx, topic, records); err != nil {
 			return err
 		}
-		progress(Progress{b.result.Events, records[len(records)-1].Time})
+		progress(Progress{b.read, records[len(records)-1].Time})
 	}
 	return ctx.Err()
 }
@@ -139,9 +148,11 @@ func (b *backtester) decide(ctx context.Context, topic *catalog.Topic, records [
 		return ctx.Err()
 	}
 	events, dropped, undecodable, err := b.sandbox.Decide(ctx, topic, records)
-	b.result.Events += events
-	b.result.Filtered += dropped
-	b.result.Undecodable += undecodable
+	if b.read += events; slices.Contains(b.result.Topics, topic.Name.Name) {
+		b.result.Events += events
+		b.result.Filtered += dropped
+		b.result.Undecodable += undecodable
+	}
 	return err
 }
 
@@ -156,6 +167,11 @@ func (c counter) Meet(topic, messageID string) (uint64, bool) {
 	c.Matched++
 	id := c.ledger.hash(topic, messageID)
 	return uint64(id), c.ledger.markSeen(c.side, id)
+}
+
+func (c counter) StillHeld(id uint64, messageID string) {
+	c.Held++
+	c.ledger.markHeld(c.side, messageHash(id), messageID)
 }
 
 func (c counter) Hear(o decide.Outcome) {

@@ -18,7 +18,8 @@ func (t *telling) lookAtGate(ctx context.Context) error {
 		return nil
 	}
 	read := t.Store.Read(ctx)
-	id, _, _ := decide.SlotOf(t.rule, t.delivery.event) // it did not fail then
+	place, _ := decide.PlaceOf(t.rule, t.delivery.event) // it did not fail then
+	id := place.Slot
 	holding, err := read.Holding(id.RuleID)
 	if err != nil {
 		return err
@@ -61,7 +62,7 @@ func (t *telling) gateStage() Stage {
 		return skipped("no window or other gate applied")
 	}
 	if last.Outcome == decide.Failed && t.delivery.event != nil {
-		if _, _, err := decide.SlotOf(t.rule, t.delivery.event); err != nil {
+		if _, err := decide.PlaceOf(t.rule, t.delivery.event); err != nil {
 			return t.stopped(decide.Failed, "the %s's key failed (%s)", chosen.Name, last.Reason)
 		}
 	}

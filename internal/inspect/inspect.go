@@ -1,5 +1,5 @@
 // Package inspect looks at events without acting on them. It explains why a rule did or did not
-// fire, backtests a draft, and lists a topic's latest events.
+// fire, backtests a draft, and lists a topic's events and those that a rule holds.
 package inspect
 
 import (

@@ -32,6 +32,7 @@ type ledger struct {
 	young, old map[messageHash]uint8 // two bits a side: seen, fired
 	forgot     bool
 	only       [2]difference // by side
+	undecided  difference    // the events that one side has fired on, and that the other still holds
 }
 
 func newLedger(generation int) *ledger {
@@ -67,6 +68,14 @@ func (l *ledger) markFired(s side, id messageHash, messageID string) {
 		l.only[other].remove(id)
 	} else {
 		l.only[s].add(id, messageID)
+	}
+}
+
+// markHeld takes back a difference, since the side may yet fire on the event.
+func (l *ledger) markHeld(s side, id messageHash, messageID string) {
+	if other := 1 - s; l.mark(id, 0)&other.fired() != 0 {
+		l.only[other].remove(id)
+		l.undecided.add(id, messageID)
 	}
 }
 

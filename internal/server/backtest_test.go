@@ -129,7 +129,20 @@ func TestABacktestFollowsALiveRuleThatIsOffOrElsewhere(t *testing.T) {
 	s.Send("other", numbered(0, 2)...)
 	wantFields(t, backtest(s.Client, `"all"`), "live.matched", "0", "newly_fired.count", "150", "newly_fired.message_ids.99", "m99", "newly_fired.message_ids.100", "null")
 	s.Put("/v1/rules/all", `{topic: in, match: "true", run: echo}`)
-	wantFields(t, backtest(s.Client, `"{name: all, topic: other, match: n >= 0, run: echo}"`), "newly_fired.count", "2", "stopped.count", "150")
+	wantFields(t, backtest(s.Client, `"{name: all, topic: other, match: n >= 0, run: echo}"`), "newly_fired.count", "2", "stopped.count", "150",
+		"events", "2", "topics", `["other"]`, "live.topics", `["in"]`, "live.matched", "150")
+}
+
+func TestABacktestLeavesOpenWhatAGateStillHolds(t *testing.T) {
+	t.Parallel()
+	s := servicetest.Start(t, servicetest.Config(t))
+	addEchoRule(s.Client, "")
+	s.Send("in", numbered(0, 3)...)
+	const last, plain = `{name: all, topic: in, match: n >= 0, run: echo, window: {every: 1h, fire: last}}`, `{name: all, topic: in, match: n >= 0, run: echo, enabled: false}`
+	wantFields(t, backtest(s.Client, `"`+last+`"`), "stopped.message_ids", `["m0","m1"]`, "undecided", `{"count":1,"message_ids":["m2"]}`, "draft.held", "1")
+	s.Put("/v1/rules/all", last)
+	wantFields(t, backtest(s.Client, `"`+plain+`"`), "newly_fired.message_ids", `["m0","m1"]`, "undecided.message_ids", `["m2"]`, "live.held", "1",
+		"draft.state", "disabled", "draft.triggered", "3", "live.state", "enabled")
 }
 
 func TestABacktestReportsProgressAndEndsWithItsRequest(t *testing.T) {

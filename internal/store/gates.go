@@ -15,6 +15,7 @@ type GateID struct {
 type Gate struct {
 	GateID
 	Topic, Lane, Shape string
+	Label              string    // the key as people read it
 	Due                time.Time // zero if it is not stored
 	Memo               []byte
 	HeldCount          int
@@ -23,10 +24,20 @@ type Gate struct {
 	LatestSent         int64
 }
 
-const gateColumns = `topic, lane, kind, due_at, memo, held_count, held, oldest_at, latest_at, latest_sent`
+const gateColumns = `topic, lane, kind, due_at, memo, held_count, held, oldest_at, latest_at, latest_sent, label`
 
 func (g *Gate) fields() []any {
-	return []any{&g.Topic, &g.Lane, &g.Shape, &g.Due, &g.Memo, &g.HeldCount, &g.Held, &g.Oldest, &g.Latest, &g.LatestSent}
+	return []any{&g.Topic, &g.Lane, &g.Shape, &g.Due, &g.Memo, &g.HeldCount, &g.Held, &g.Oldest, &g.Latest, &g.LatestSent, unlessNull{&g.Label}}
+}
+
+// unlessNull is [asText], but keeps the text if none is stored. So a gate from before there were labels gets that of its next event.
+type unlessNull asText
+
+func (t unlessNull) Scan(src any) error {
+	if stored, _ := src.([]byte); len(stored) > 0 {
+		*t.of = string(stored)
+	}
+	return nil
 }
 
 const selectGate = `SELECT ` + gateColumns + ` FROM gates WHERE owner = $1 AND rule = $2 AND key = $3`
@@ -44,10 +55,10 @@ func (tx *Tx) ReadGates(gates []*Gate) error {
 
 // SaveGates stores gates.
 func (tx *Tx) SaveGates(gates []*Gate) error {
-	return execEach(tx, gates, `INSERT INTO gates (owner, rule, key, `+gateColumns+`) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13)
-		ON CONFLICT (owner, rule, key) DO UPDATE SET topic = $4, kind = $6, due_at = $7, memo = $8, held_count = $9, held = $10, oldest_at = $11, latest_at = $12, latest_sent = $13`,
+	return execEach(tx, gates, `INSERT INTO gates (owner, rule, key, `+gateColumns+`) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14)
+		ON CONFLICT (owner, rule, key) DO UPDATE SET topic = $4, kind = $6, due_at = $7, memo = $8, held_count = $9, held = $10, oldest_at = $11, latest_at = $12, latest_sent = $13, label = $14`,
 		func(g *Gate) []any {
-			return []any{g.Owner, g.Rule, g.Key, g.Topic, g.Lane, g.Shape, g.Due, g.Memo, g.HeldCount, g.Held, g.Oldest, g.Latest, g.LatestSent}
+			return []any{g.Owner, g.Rule, g.Key, g.Topic, g.Lane, g.Shape, g.Due, g.Memo, g.HeldCount, g.Held, g.Oldest, g.Latest, g.LatestSent, []byte(g.Label)}
 		})
 }
 

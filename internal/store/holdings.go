@@ -33,9 +33,10 @@ func (r Reader) HoldingsDue(by time.Time) ([]*Holding, error) {
 	return rows(r, (*Holding).fields, selectHoldings+` WHERE due_at <= $1 ORDER BY due_at`, by)
 }
 
-// Holdings lists all.
-func (r Reader) Holdings() ([]*Holding, error) {
-	return rows(r, (*Holding).fields, selectHoldings)
+// HoldingsOf lists those of some of an owner's rules.
+func (r Reader) HoldingsOf(owner string, rules []string) ([]*Holding, error) {
+	among, list := r.database.among("$2", rules)
+	return rows(r, (*Holding).fields, selectHoldings+` WHERE owner = $1 AND rule`+among, owner, list)
 }
 
 // HoldingsQueued lists those that have a queue.

@@ -42,6 +42,9 @@ func (a *Absent) Lapse(s State, m Moment) (State, Verdict) {
 	return onceDue(s, m, Flush)
 }
 
+// Awaits implements [Gate].
+func (a *Absent) Awaits(State) string { return a.For.String() + " without an event" }
+
 // Tell implements [Gate].
 func (a *Absent) Tell(fate Fate, s State) string {
 	switch fate {

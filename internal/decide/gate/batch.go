@@ -43,6 +43,9 @@ func (b *Batch) Offer(s State, e Event) (State, Verdict) {
 // Lapse implements [Gate].
 func (*Batch) Lapse(s State, m Moment) (State, Verdict) { return onceDue(s, m, Flush) }
 
+// Awaits implements [Gate].
+func (b *Batch) Awaits(s State) string { return moreEvents(b.Size - s.Held) }
+
 // Tell implements [Gate].
 func (b *Batch) Tell(fate Fate, s State) string {
 	switch fate {

@@ -47,6 +47,9 @@ func (c *Count) Lapse(s State, m Moment) (State, Verdict) {
 	return s, Slide
 }
 
+// Awaits implements [Gate].
+func (c *Count) Awaits(s State) string { return moreEvents(c.AtLeast - s.Held) }
+
 // Tell implements [Gate].
 func (c *Count) Tell(fate Fate, s State) string {
 	switch fate {

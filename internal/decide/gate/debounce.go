@@ -52,6 +52,9 @@ func (d *Debounce) Offer(s State, e Event) (State, Verdict) {
 // Lapse implements [Gate].
 func (*Debounce) Lapse(s State, m Moment) (State, Verdict) { return onceDue(s, m, Flush) }
 
+// Awaits implements [Gate].
+func (d *Debounce) Awaits(State) string { return d.Quiet.String() + " without an event" }
+
 // Tell implements [Gate].
 func (d *Debounce) Tell(fate Fate, s State) string {
 	switch fate {

@@ -7,6 +7,7 @@
 package gate
 
 import (
+	"fmt"
 	"time"
 
 	"github.com/pollen-flow/pollen/internal/spec"
@@ -40,6 +41,8 @@ type Gate interface {
 	// Tell completes the sentence "The rule did not fire: …", or one like it. For [Held] and [Expired], the state is
 	// the last that held the event. Otherwise only its Due is known, which is as it was when the event came.
 	Tell(Fate, State) string
+	// Awaits completes the sentence "The key waits for …".
+	Awaits(State) string
 }
 
 // Traits are what those who use a gate must know about its kind.
@@ -119,6 +122,14 @@ func when(t time.Time) string {
 		return "a time that was not recorded"
 	}
 	return t.UTC().Format("2006-01-02T15:04:05.999Z")
+}
+
+// moreEvents is for [Gate.Awaits]. A key that is past a limit which has since been lowered acts on its next event.
+func moreEvents(missing int) string {
+	if missing <= 1 {
+		return "1 more event"
+	}
+	return fmt.Sprintf("%d more events", missing)
 }
 
 // onceDue is the [Gate.Lapse] of a gate whose key starts afresh when its time has come.

@@ -102,19 +102,24 @@ func (j *Join) Lapse(s State, m Moment) (State, Verdict) {
 	return onceDue(s, m, Expire)
 }
 
-// Tell implements [Gate].
-func (j *Join) Tell(fate Fate, s State) string {
+// Awaits implements [Gate].
+func (j *Join) Awaits(s State) string {
 	var missing []string
 	for i, at := range j.times(s) {
 		if at == 0 {
 			missing = append(missing, j.Parts[i].Key.Value)
 		}
 	}
+	return strings.Join(missing, " and ")
+}
+
+// Tell implements [Gate].
+func (j *Join) Tell(fate Fate, s State) string {
 	switch fate {
 	case Held:
-		return fmt.Sprintf("its join waits for %s until %s", strings.Join(missing, " and "), when(s.Due))
+		return fmt.Sprintf("its join waits for %s until %s", j.Awaits(s), when(s.Due))
 	case Expired:
-		return fmt.Sprintf("its join waited in vain for %s until %s", strings.Join(missing, " and "), when(s.Due))
+		return fmt.Sprintf("its join waited in vain for %s until %s", j.Awaits(s), when(s.Due))
 	case Skipped:
 		return "its join had or got a later event in its place"
 	case Passed:

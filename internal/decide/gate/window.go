@@ -60,6 +60,9 @@ func (w *Window) Lapse(s State, m Moment) (State, Verdict) {
 	return State{Due: s.Due, Memo: closed}, Flush
 }
 
+// Awaits implements [Gate].
+func (*Window) Awaits(State) string { return "its interval to close" }
+
 // Tell implements [Gate].
 func (w *Window) Tell(fate Fate, s State) string {
 	switch due := when(s.Due); {
