@@ -3,29 +3,34 @@ package ui_test
 import (
 	"context"
 	"encoding/json"
+	"flag"
 	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/chromedp/cdproto/cdp"
 	"github.com/chromedp/cdproto/emulation"
 	"github.com/chromedp/cdproto/input"
+	"github.com/chromedp/cdproto/page"
 	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
 
 	"github.com/pollen-flow/pollen/internal/servicetest"
 )
 
-// patience bounds each step. It is generous, since the machine may be busy.
-const patience = 2 * time.Minute
+// longestStep is generous, since the machine may be busy.
+const longestStep = 2 * time.Minute
 
-// A browser is a headless Chromium that is worked by keyboard alone. Any error on its
-// console, which is also where breaches of the content policy go, fails the test.
+var patience = flag.Duration("patience", time.Minute, "how long a test waits for a page to show something")
+
+// A browser is one tab of a headless Chromium. Any error on its console, which is also
+// where breaches of the content policy go, fails the test.
 type browser struct {
 	t   *testing.T
 	ctx context.Context
@@ -34,25 +39,68 @@ type browser struct {
 	mu       sync.Mutex
 	refusals []string // the routes whose error statuses are expected
 	blocks   bool     // any error is expected
+
+	askedToStay atomic.Int32 // how often a page has asked before it was unloaded
 }
 
-func newBrowser(t *testing.T, url string) *browser {
+// stopChromium ends the one process that all tests share, if they have started it.
+var stopChromium = func() {}
+
+var chromium = sync.OnceValues(func() (context.Context, error) {
 	// chromedp turns the sandbox off only for root, for whom Chromium does not start with it.
 	options := append(chromedp.DefaultExecAllocatorOptions[:],
-		chromedp.ExecPath(servicetest.Need(t, "POLLEN_TEST_CHROMIUM")), chromedp.DisableGPU, chromedp.WSURLReadTimeout(patience),
+		chromedp.ExecPath(os.Getenv("POLLEN_TEST_CHROMIUM")), chromedp.DisableGPU, chromedp.WSURLReadTimeout(longestStep),
 		chromedp.Flag("disable-background-networking", true), chromedp.Flag("disable-component-update", true),
 		chromedp.Flag("disable-quic", true), chromedp.Flag("no-proxy-server", true), chromedp.Flag("hide-scrollbars", true),
 		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"))
 	allocator, release := chromedp.NewExecAllocator(context.Background(), options...)
-	ctx, closeTab := chromedp.NewContext(allocator)
+	ctx, closeFirstTab := chromedp.NewContext(allocator)
+	stopChromium = func() {
+		closeFirstTab()
+		release()
+	}
+	return ctx, chromedp.Do(ctx) // the process lives as long as the context that starts it
+})
+
+func TestMain(m *testing.M) {
+	status := servicetest.Run(m)
+	stopChromium()
+	os.Exit(status)
+}
+
+// newBrowser opens a page in a profile of its own, as one more person would.
+func newBrowser(t *testing.T, url string) *browser {
+	servicetest.Need(t, "POLLEN_TEST_CHROMIUM")
+	process, err := chromium()
+	servicetest.Must(t, err)
+	return openTab(process, t, url, chromedp.WithNewBrowserContext())
+}
+
+// newTab opens the first page in one more tab of the same profile.
+func (b *browser) newTab() *browser {
+	return openTab(b.ctx, b.t, b.url, chromedp.WithExistingBrowserContext(chromedp.FromContext(b.ctx).BrowserContextID))
+}
+
+func openTab(parent context.Context, t *testing.T, url string, profile chromedp.ContextOption) *browser {
+	ctx, closeTab := chromedp.NewContext(parent, profile, chromedp.WithNewWindow(true))
 	b := &browser{t: t, ctx: ctx, url: url}
 	var listening sync.WaitGroup
 	t.Cleanup(func() {
+		b.allowErrors() // requests that are under way get cut off
 		closeTab()
-		release()
 		listening.Wait()
 	})
-	servicetest.Must(t, chromedp.Do(ctx)) // the browser lives as long as the context that starts it
+	servicetest.Must(t, chromedp.Do(ctx))
+	questions := chromedp.Events(ctx, page.JavascriptDialogOpening)
+	listening.Go(func() {
+		for _, err := range questions {
+			if err != nil {
+				return
+			}
+			b.askedToStay.Add(1)
+			_, _ = chromedp.Call(ctx, page.HandleJavaScriptDialog, page.HandleJavaScriptDialogParams{Accept: true})
+		}
+	})
 	messages := chromedp.Console(ctx)
 	listening.Go(func() {
 		for message, err := range messages {
@@ -64,6 +112,7 @@ func newBrowser(t *testing.T, url string) *browser {
 			}
 		}
 	})
+	send(b, emulation.SetFocusEmulationEnabled, emulation.SetFocusEmulationEnabledParams{Enabled: true})
 	b.resize(1280, 800, "light")
 	b.do(chromedp.Navigate(url))
 	return b
@@ -91,7 +140,7 @@ func (b *browser) expects(message chromedp.ConsoleMessage) bool {
 
 func perform[T any](b *browser, action chromedp.Action[T]) T {
 	b.t.Helper()
-	ctx, cancel := context.WithTimeout(b.ctx, patience)
+	ctx, cancel := context.WithTimeout(b.ctx, longestStep)
 	defer cancel()
 	result, err := chromedp.Run(ctx, action)
 	servicetest.Must(b.t, err)
@@ -123,7 +172,7 @@ func evaluate[T any](b *browser, function string, args ...any) T {
 func (b *browser) until(what, function string, args ...any) {
 	b.t.Helper()
 	for started := time.Now(); !evaluate[bool](b, function, args...); time.Sleep(25 * time.Millisecond) {
-		if time.Since(started) > patience/2 {
+		if time.Since(started) > *patience {
 			b.screenshot("failure")
 			b.t.Fatalf("gave up waiting for %s; the page says:\n%s", what, b.text())
 		}
@@ -140,11 +189,24 @@ func (b *browser) see(selector string, texts ...string) {
 		selector, append([]string{}, texts...))
 }
 
+// seeNo waits until no element shows the text.
+func (b *browser) seeNo(selector, text string) {
+	b.t.Helper()
+	b.until(fmt.Sprintf("no %s with %q", selector, text), `(selector, text) => ![...document.querySelectorAll(selector)].some(e => e.textContent.includes(text))`, selector, text)
+}
+
+// valueOf is what a field holds.
+func (b *browser) valueOf(name string) string {
+	b.t.Helper()
+	b.see(fmt.Sprintf("[name=%q]", name))
+	return evaluate[string](b, `(name) => document.getElementsByName(name)[0].value`, name)
+}
+
 // focus waits for an element that has the text, and moves to it.
 func (b *browser) focus(selector, text string) {
 	b.t.Helper()
 	b.until(fmt.Sprintf("%s with %q to take the focus", selector, text), `(selector, text) => {
-		const found = [...document.querySelectorAll(selector)].find(e => e.textContent.includes(text) && !e.ariaDisabled);
+		const found = [...document.querySelectorAll(selector)].find(e => e.textContent.includes(text) && !e.ariaDisabled && !e.dataset.settling);
 		found?.focus();
 		return document.activeElement === found && !document.querySelector("[aria-busy]");
 	}`, selector, text)
@@ -177,14 +239,34 @@ func (b *browser) fill(name, text string) {
 	send(b, input.InsertText, input.InsertTextParams{Text: text})
 }
 
+// choose picks an option by its value.
+func (b *browser) choose(name, value string) {
+	b.t.Helper()
+	b.until(fmt.Sprintf("the option %q of %s", value, name), `(name, value) => {
+		const list = document.querySelector("select[name='" + name + "']");
+		if (![...list?.options ?? []].some(option => option.value === value)) return false;
+		list.value = value;
+		for (const type of ["input", "change"]) list.dispatchEvent(new Event(type, {bubbles: true}));
+		return true;
+	}`, name, value)
+	b.settle()
+}
+
+// reload is the browser's button.
+func (b *browser) reload() {
+	b.t.Helper()
+	b.do(chromedp.Reload())
+	b.settle()
+}
+
 // open goes to a page by its address.
-func (b *browser) open(page string) {
+func (b *browser) open(address string) {
 	b.t.Helper()
 	perform(b, chromedp.Evaluate[bool](fmt.Sprintf(`new Promise(done => {
 		if (location.hash === %[1]q) return done(dispatchEvent(new Event("reload-page")));
 		addEventListener("hashchange", () => done(true), {once: true});
 		location.hash = %[1]q;
-	})`, page), chromedp.EvalAwaitPromise))
+	})`, address), chromedp.EvalAwaitPromise))
 	b.settle()
 }
 
@@ -192,7 +274,7 @@ func (b *browser) signIn(token string) {
 	b.t.Helper()
 	b.fill("token", token)
 	b.do(chromedp.KeyEvent(kb.Enter))
-	b.see(".account", "Sign out")
+	b.until("the sign-in to end", `() => !document.querySelector(".sign-in") && !!document.querySelector(".account")`)
 }
 
 func (b *browser) resize(width, height int64, scheme string) {

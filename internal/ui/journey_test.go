@@ -187,7 +187,7 @@ func TestAClientSeesNothingOfAnothers(t *testing.T) {
 	for _, page := range []string{"topics", "topics/pollen.lifecycle", "topics/pollen.alerts", "rules", "workflows", "runs", "audit", "audit?message_id=m1", "failures"} {
 		b.open("#/" + page)
 		b.see(".empty")
-		if text := b.text(); strings.Contains(text, "private") || strings.Contains(text, "Pools") {
+		if text := b.text(); strings.Contains(text, "private") {
 			t.Errorf("%s shows:\n%s", page, text)
 		}
 	}

@@ -8,9 +8,14 @@ import (
 	"cmp"
 	"crypto/sha256"
 	"embed"
+	"encoding/json"
 	"fmt"
 	"net/http"
+	"sync"
 	"time"
+
+	"github.com/pollen-flow/pollen/internal/catalog"
+	"github.com/pollen-flow/pollen/internal/spec"
 )
 
 //go:embed static
@@ -24,7 +29,18 @@ const policy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src
 func Mount(mux *http.ServeMux) {
 	mux.HandleFunc("GET /{$}", serve)
 	mux.HandleFunc("GET /ui/{file...}", serve)
+	mux.HandleFunc("GET /ui/kinds.json", func(w http.ResponseWriter, r *http.Request) { send(w, r, "kinds.json", kinds()) })
 }
+
+// kinds outlines the keys of each kind of definition, from which the pages make their forms.
+var kinds = sync.OnceValue(func() []byte {
+	outlines := map[string][]spec.Outline{}
+	for _, kind := range catalog.Kinds {
+		outlines[kind.Name] = spec.OutlineOf(kind.Keys)
+	}
+	text, _ := json.Marshal(outlines) // plain fields
+	return text
+})
 
 func serve(w http.ResponseWriter, r *http.Request) {
 	name := cmp.Or(r.PathValue("file"), "index.html")
@@ -33,6 +49,10 @@ func serve(w http.ResponseWriter, r *http.Request) {
 		http.NotFound(w, r)
 		return
 	}
+	send(w, r, name, content)
+}
+
+func send(w http.ResponseWriter, r *http.Request, name string, content []byte) {
 	header := w.Header()
 	header.Set("Content-Security-Policy", policy)
 	header.Set("X-Content-Type-Options", "nosniff")

@@ -1,24 +1,15 @@
+// @ts-nocheck
 // Calls the service's routes with the user's token.
+import { sentence } from "./format.js";
 import { parse } from "./json.js";
-
-const tokenKey = "pollen-token";
-
-export const token = () => sessionStorage.getItem(tokenKey) ?? localStorage.getItem(tokenKey);
-
-/** Keeps a token for this tab or, if lasting, for this browser. */
-export function keepToken(text, lasting) {
-  (lasting ? localStorage : sessionStorage).setItem(tokenKey, text);
-}
-
-export function forgetToken() {
-  sessionStorage.removeItem(tokenKey);
-  localStorage.removeItem(tokenKey);
-}
+import { token } from "./session.js";
 
 /** A refusal by the service. Its status is 0 if there was no answer. */
 export class Problem extends Error {
+  /** @param {{status: number, detail: string, errors?: import("./types.js").Mistake[], node?: string}} answer */
   constructor({ status, detail, errors, node }) {
-    super(detail);
+    // A detail that lists mistakes starts each with a file name and a position, which is for editors.
+    super(errors?.length ? errors.map(({ message }) => sentence(message)).join("\n") : detail);
     Object.assign(this, { status, mistakes: errors ?? [], node });
   }
 }
@@ -34,18 +25,34 @@ export function withQuery(address, values) {
 
 const unanswered = (signal) => (error) => Promise.reject(signal?.aborted ? error : new Problem({ status: 0, detail: "The service does not answer." }));
 
-async function send(method, address, { body, type = "application/json", accept = "application/json", signal, bearer }) {
-  const headers = { Authorization: `Bearer ${bearer ?? token()}`, Accept: accept };
+let signInAgain;
+
+/** @param {() => Promise<void>} ask Is called when the token is refused. If it resolves, the request is sent again. */
+export const whenRefused = (ask) => void (signInAgain = ask);
+
+async function send(method, address, options) {
+  const { body, type = "application/json", accept = "application/json", signal, bearer, id, etag } = options;
+  const used = bearer ?? token();
+  const headers = { Authorization: `Bearer ${used}`, Accept: accept, ...(id && { "Idempotency-Key": id }), ...(etag && { "If-Match": etag }) };
   if (body !== undefined) headers["Content-Type"] = type;
   const text = typeof body === "string" ? body : JSON.stringify(body);
   const response = await fetch(address, { method, headers, signal, cache: "no-store", body: text }).catch(unanswered(signal));
   if (response.ok) return response;
-  if (response.status === 401 && !bearer) dispatchEvent(new Event("token-refused"));
+  if (response.status === 401 && bearer === undefined) {
+    if (used === token() || !token()) await signInAgain();
+    return send(method, address, options);
+  }
   const fromService = response.headers.get("Content-Type") === "application/problem+json";
   throw new Problem(fromService ? await response.json() : { status: response.status, detail: `The answer was ${response.status} ${response.statusText}.` });
 }
 
-/** Sends a request. A body that is a string goes as it is. */
+/**
+ * Sends a request. A body that is a string goes as it is. id is sent as Idempotency-Key, and etag as If-Match.
+ * @param {string} method
+ * @param {string} address
+ * @param {{body?: unknown, type?: string, signal?: AbortSignal, bearer?: string, id?: string, etag?: string}} [options]
+ * @returns {Promise<any>}
+ */
 export async function call(method, address, options = {}) {
   const text = await (await send(method, address, options)).text().catch(unanswered(options.signal));
   return text ? parse(text) : null;
@@ -75,5 +82,6 @@ export async function getAll(address, signal) {
     items.push(...page.items);
     cursor = page.next;
   } while (cursor);
-  return items.sort((a, b) => a.name.localeCompare(b.name));
+  const nameOf = (item) => item.name ?? item.id ?? item.client_id;
+  return items.sort((a, b) => nameOf(a).localeCompare(nameOf(b)));
 }

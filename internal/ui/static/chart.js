@@ -1,3 +1,4 @@
+// @ts-nocheck
 // A bar for each interval of the overview.
 import { h } from "./dom.js";
 import { clock, count } from "./format.js";

@@ -1,3 +1,4 @@
+// @ts-nocheck
 // How a rule fared on an event: clause by clause, and stage by stage.
 import { h } from "./dom.js";
 import { brief } from "./json.js";

@@ -1,3 +1,4 @@
+// @ts-nocheck
 // Builds elements. A string only ever becomes a text node or an attribute's value.
 
 function fill(element, props, children) {

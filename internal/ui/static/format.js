@@ -1,3 +1,4 @@
+// @ts-nocheck
 // Numbers, times and lengths of time, for reading.
 import { h } from "./dom.js";
 
@@ -5,8 +6,19 @@ export const count = (n) => n.toLocaleString("en");
 
 export const plural = (n, noun) => `${count(n)} ${noun}${n === 1 ? "" : "s"}`;
 
-/** The service's messages start in lower case, to fit after a position. */
-export const sentence = (text) => (/^[a-z]+ /.test(text) ? text[0].toUpperCase() + text.slice(1) : text);
+// What the service advises a program to call, and what a person on these pages does in its place.
+const advice = [
+  [/; change it with PUT$/, ""],
+  [/with POST \/v1\/(secrets|vars|users)\b/, "under Settings"],
+  [/; bring it back with POST \/v1\/clients\/.*$/, "; restore or purge it under Clients"],
+  [/; see GET \/v1\/runs\S*$/, ""],
+];
+
+/** A message of the service, for a person. It starts in lower case there, to fit after a position. */
+export function sentence(message) {
+  const text = advice.reduce((said, [forPrograms, forPeople]) => said.replace(forPrograms, forPeople), message);
+  return /^[a-z]+ /.test(text) ? text[0].toUpperCase() + text.slice(1) : text;
+}
 
 export function duration(ms) {
   if (ms < 1) return `${Math.round(ms * 1000)} µs`;

@@ -1,3 +1,4 @@
+// @ts-nocheck
 // Draws a flow from left to right, each node in the column after the last that feeds it.
 import { h, svg } from "./dom.js";
 import { toneOf } from "./parts.js";

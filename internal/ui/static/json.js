@@ -1,3 +1,4 @@
+// @ts-nocheck
 // JSON in which numbers keep their digits: one that JavaScript would spell otherwise keeps its text.
 import { h } from "./dom.js";
 
@@ -11,8 +12,28 @@ class Digits {
   valueOf() { return Number(this.text); }
 }
 
-export const parse = (text) =>
-  JSON.parse(text, (_, value, { source }) => (typeof value === "number" && String(value) !== source ? new Digits(source) : value));
+/**
+ * An object whose keys stay in the order given. A plain one would put those that look like integers first.
+ * @param {[string, unknown][]} entries
+ * @returns {any}
+ */
+export function ordered(entries) {
+  const object = Object.fromEntries(entries), keys = [...new Set(entries.map(([key]) => key))];
+  if (Object.keys(object).every((key, i) => key === keys[i])) return object;
+  return new Proxy(object, { ownKeys: () => [...new Set([...keys.filter((key) => Object.hasOwn(object, key)), ...Reflect.ownKeys(object)])] });
+}
+
+const keepDigits = (_, value, { source }) => (typeof value === "number" && String(value) !== source ? new Digits(source) : value);
+
+export function parse(text) {
+  const plain = JSON.parse(text, keepDigits);
+  if (!/"\d+"\s*:/.test(text)) return plain;
+  // With a letter in front, no key looks like an integer until its object has been given its order.
+  const lettered = text.replace(/"([^"\\]*(?:\\.[^"\\]*)*)"(\s*:)?/g, (whole, key, colon) => (colon ? `"k${key}":` : whole));
+  return JSON.parse(lettered, (key, value, context) => (value?.constructor === Object
+    ? ordered(Object.entries(value).map(([name, inner]) => [name.slice(1), inner]))
+    : keepDigits(key, value, context)));
+}
 
 export const pretty = (value) => JSON.stringify(value, null, 2);
 

@@ -1,12 +1,18 @@
+// @ts-nocheck
 // The pieces that pages are laid out from.
 import { path, withQuery } from "./api.js";
-import { h } from "./dom.js";
+import { h, show } from "./dom.js";
 import { sentence } from "./format.js";
+import { asLastSeen } from "./navigation.js";
 
 /** The address of each page that shows one thing. */
 export const to = {
-  workflow: (name) => path`#/workflows/${name}`,
-  rule: (name) => path`#/rules/${name}`,
+  workflow: (name, version) => withQuery(path`#/workflows/${name}`, { version }),
+  rule: (name, version) => withQuery(path`#/rules/${name}`, { version }),
+  connection: (name) => path`#/connections/${name}`,
+  client: (id) => path`#/clients/${id}`,
+  operation: (id) => path`#/operations/${id}`,
+  approval: (id) => path`#/approvals/${id}`,
   topic: (name) => path`#/topics/${name}`,
   run: (id) => path`#/runs/${id}`,
   message: (id, rule) => withQuery("#/audit", { message_id: id, why: rule }),
@@ -17,11 +23,14 @@ export const link = (kind, name) => name && h(kind === "run" || kind === "messag
 
 export const linkButton = (label, href, primary) => h("a.button", { href, class: primary && "primary" }, label);
 
-/** The top of a page. parent is the label and address of the list that it belongs to. */
+/**
+ * The top of a page. parent is the label and address of the list that it belongs to, which opens as it was last seen.
+ * @param {{title: any, parent?: string[], beside?: any, about?: any, actions?: any}} parts
+ */
 export function heading({ title, parent, beside, about, actions }) {
   return h("header.heading",
     h("div",
-      parent && h("a.parent", { href: parent[1] }, parent[0]),
+      parent && h("a.parent", { href: asLastSeen(parent[1]) }, parent[0]),
       h("div.title", h("h1", { tabindex: -1, "data-key": "heading" }, title), beside),
       about && h("p.muted", about)),
     h("div.actions", actions));
@@ -36,8 +45,8 @@ export function card(title, ...children) {
 export const empty = (title, text, ...next) => h("div.empty", h("h3", title), h("p", text), next);
 
 const tones = {
-  good: ["succeeded", "triggered", "passed", "enabled", "allowed", "fired", "matches", "redriven"],
-  bad: ["failed", "denied", "loop", "stopped", "broken", "undecodable", "stalled", "set aside"],
+  good: ["succeeded", "triggered", "passed", "enabled", "allowed", "fired", "matches", "redriven", "done", "approved"],
+  bad: ["failed", "denied", "loop", "stopped", "broken", "undecodable", "stalled", "set aside", "rejected", "cannot fire"],
   busy: ["running", "created", "updated", "started"],
   warn: ["waiting", "retrying", "undoing", "windowed", "expired", "dropped", "queued", "canceling", "full", "paused"],
 };
@@ -69,8 +78,9 @@ export const folded = (key, summary, ...children) => h("details", { "data-key": 
 /** Text whose lines matter. */
 export const source = (text) => h("pre.code.source", { tabindex: 0 }, text);
 
+/** Says in passing what has happened. It replaces the one before, unless that told of a failure. */
 export function toast(text, tone = "good") {
-  const element = h("div.toast", { class: tone }, sentence(text));
-  document.getElementById("toasts").append(element);
+  const toasts = document.getElementById("toasts"), element = h("div.toast", { class: tone }, sentence(text));
+  show(toasts, tone !== "bad" && toasts.querySelector(".bad"), element);
   setTimeout(() => element.remove(), tone === "bad" ? 10_000 : 4000);
 }

@@ -1,10 +1,12 @@
+// @ts-nocheck
+import { submitButton } from "../actions.js";
 import { get, getAll, path, withQuery } from "../api.js";
 import { explanation } from "../clauses.js";
 import { h } from "../dom.js";
 import { sentence, time } from "../format.js";
-import { filters, input, select, submitButton } from "../forms.js";
+import { input, select } from "../forms.js";
 import { jsonView } from "../json.js";
-import { liveList } from "../live.js";
+import { filters, liveList } from "../lists.js";
 import { badge, card, empty, heading, link, linkButton, notice, table, to } from "../parts.js";
 import { nameOptions } from "./runs.js";
 

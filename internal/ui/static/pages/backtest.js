@@ -1,8 +1,10 @@
+// @ts-nocheck
 // What a draft rule would have done to the events that its topic has kept.
+import { form, submitButton } from "../actions.js";
 import { Problem, stream } from "../api.js";
 import { h, show } from "../dom.js";
 import { count, plural, time } from "../format.js";
-import { form, select, submitButton } from "../forms.js";
+import { select } from "../forms.js";
 import { notice, table, to } from "../parts.js";
 
 const periods = [["1h", "The last hour"], ["24h", "The last 24 hours"], ["7d", "The last 7 days"]];

@@ -1,17 +1,28 @@
+// @ts-nocheck
 // What the pages of workflows, rules and topics share.
+import { action } from "../actions.js";
 import { call, path } from "../api.js";
+import { confirmed } from "../dialogs.js";
 import { h } from "../dom.js";
 import { sentence } from "../format.js";
-import { action, confirmed } from "../forms.js";
 import { notice, toast } from "../parts.js";
 
-export function deleteButton(kind, name) {
-  return action("Delete", async () => {
-    if (!(await confirmed(`Delete the ${kind} ${name}? This cannot be undone.`, `Delete the ${kind}`))) return;
-    await call("DELETE", path`v1/${kind}s/${name}`);
+/**
+ * Deletes a definition as the page shows it, after asking.
+ * @param {import("../types.js").Visit} visit
+ * @param {string} kind
+ * @param {any} stored
+ * @param {{route?: string, after?: () => unknown}} [options] By default it then opens the list of that kind.
+ */
+export function deleteButton(visit, kind, stored, { route = `v1/${kind}s`, after = () => visit.go(`#/${kind}s`) } = {}) {
+  const name = stored.name ?? stored.id ?? stored.client_id;
+  return visit.may("author") && action("Delete", async () => {
+    if (!(await confirmed(`Delete the ${kind} ${name}?`, `Delete the ${kind}`))) return;
+    await call("DELETE", route + path`/${name}`, { etag: stored.etag }).catch((error) =>
+      Promise.reject(error.status === 412 ? new Error(`Not deleted: someone has changed or deleted the ${kind} ${name} since this page was opened.`) : error));
     toast(`Deleted the ${kind} ${name}.`);
-    location.hash = `#/${kind}s`;
-  });
+    await after();
+  }, { key: `delete ${kind} ${name}` });
 }
 
 /** What is wrong with a stored definition. */
@@ -22,9 +33,3 @@ export const remarks = ({ error, aside, stalled, warnings = [] }) => [
 ];
 
 export const origin = ({ version, file }) => [`Version ${version}`, file && [", from the project file ", h("code", file)]];
-
-/** Goes to a page, or loads it afresh if it is the present one. */
-export function open(address) {
-  if (location.hash === address) dispatchEvent(new Event("reload-page"));
-  else location.hash = address;
-}

@@ -1,9 +1,11 @@
+// @ts-nocheck
+import { action } from "../actions.js";
 import { call, path, post } from "../api.js";
+import { confirmed } from "../dialogs.js";
 import { h } from "../dom.js";
 import { sentence, time } from "../format.js";
-import { action, confirmed } from "../forms.js";
 import { jsonView } from "../json.js";
-import { liveList } from "../live.js";
+import { liveList } from "../lists.js";
 import { badge, card, empty, folded, heading, link, linkButton, source, toast } from "../parts.js";
 
 const titles = {

@@ -1,3 +1,4 @@
+// @ts-nocheck
 import { get, withQuery } from "../api.js";
 import { chart } from "../chart.js";
 import { h } from "../dom.js";

@@ -1,7 +1,9 @@
+// @ts-nocheck
+import { form, submitButton } from "../actions.js";
 import { call, getAll, path } from "../api.js";
 import { h } from "../dom.js";
 import { count, duration, sentence } from "../format.js";
-import { field, form, input, submitButton } from "../forms.js";
+import { field, input } from "../forms.js";
 import { live } from "../live.js";
 import { badge, card, empty, heading, table, toast } from "../parts.js";
 

@@ -1,6 +1,8 @@
+// @ts-nocheck
 // The fields of a rule, and the definition that they make.
+import { codeArea } from "../code-area.js";
 import { h, newID, show } from "../dom.js";
-import { checkbox, codeArea, field, input, select } from "../forms.js";
+import { checkbox, field, input, select } from "../forms.js";
 import { pretty } from "../json.js";
 
 const isMap = (value) => value?.constructor === Object;

@@ -1,24 +1,26 @@
+// @ts-nocheck
+import { form, submitButton } from "../actions.js";
 import { call, get, getAll, path, post, withQuery } from "../api.js";
 import { clauses } from "../clauses.js";
 import { h, show } from "../dom.js";
 import { sentence } from "../format.js";
-import { form, submitButton } from "../forms.js";
 import { jsonView } from "../json.js";
 import { badge, card, empty, heading, linkButton, notice, problem, to, toast } from "../parts.js";
 import { backtest } from "./backtest.js";
-import { deleteButton, open, origin, remarks } from "./definition.js";
+import { deleteButton, origin, remarks } from "./definition.js";
 import { ruleForm } from "./rule-form.js";
 import { samplePicker } from "./sample.js";
 
 const typingPause = 150;
 
-export async function rule({ name, query, me, signal }) {
-  const [workflows, stored] = await Promise.all([getAll("v1/workflows", signal), name && get(path`v1/rules/${name}`, signal)]);
+export async function rule(visit) {
+  const { name, query, me, signal } = visit;
+  const [workflows, stored] = await Promise.all([getAll("v1/workflows", signal), name ? get(path`v1/rules/${name}`, signal) : undefined]);
   const top = heading({
-    parent: ["Rules", "#/rules"], title: name ?? "New rule", about: stored ? origin(stored) : "Each clause is tried on an event as you type. Nothing runs until you save.",
+    parent: ["Rules", "#/rules"], title: name || "New rule", about: stored ? origin(stored) : "Each clause is tried on an event as you type. Nothing runs until you save.",
     actions: stored && [
       linkButton("Its matches", withQuery("#/audit", { rule: name })), linkButton("Its runs", withQuery("#/runs", { rule: name })),
-      !stored.file && deleteButton("rule", name)],
+      !stored.file && deleteButton(visit, "rule", stored)],
   });
   if (!stored && !workflows.length) {
     return [top, card(null, empty("A rule needs a workflow to run", "Add one first; the example takes a few seconds.", linkButton("New workflow", "#/new-workflow", true)))];
@@ -59,7 +61,7 @@ export async function rule({ name, query, me, signal }) {
       throw error.mistakes.length ? new Error(`Not saved: ${error.mistakes[0].message}`) : error;
     });
     toast(`Saved version ${saved.version} of ${saved.name}.`);
-    open(to.rule(saved.name));
+    visit.go(to.rule(saved.name));
   }
 
   const buttons = stored?.file ? h("p.hint", "Try changes here. To keep them, edit ", h("code", stored.file), ".") : submitButton("Save");

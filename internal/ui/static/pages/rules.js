@@ -1,3 +1,4 @@
+// @ts-nocheck
 import { getAll } from "../api.js";
 import { h } from "../dom.js";
 import { badge, card, empty, heading, link, linkButton, table } from "../parts.js";

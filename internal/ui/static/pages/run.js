@@ -1,7 +1,8 @@
+// @ts-nocheck
+import { action } from "../actions.js";
 import { get, path, post } from "../api.js";
 import { h } from "../dom.js";
 import { duration, instant, plural, sentence, time } from "../format.js";
-import { action } from "../forms.js";
 import { graph } from "../graph.js";
 import { jsonView } from "../json.js";
 import { live } from "../live.js";

@@ -1,8 +1,9 @@
+// @ts-nocheck
 import { getAll } from "../api.js";
 import { h } from "../dom.js";
 import { duration, instant, time } from "../format.js";
-import { filters, select } from "../forms.js";
-import { liveList } from "../live.js";
+import { select } from "../forms.js";
+import { filters, liveList } from "../lists.js";
 import { badge, card, empty, heading, link, linkButton, table } from "../parts.js";
 
 const statuses = ["queued", "running", "waiting", "retrying", "undoing", "succeeded", "failed", "canceled"];

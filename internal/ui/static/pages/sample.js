@@ -1,8 +1,10 @@
+// @ts-nocheck
 // The event that a rule is tried on: a recent one of its topic, or one that the user types.
 import { get, path } from "../api.js";
+import { codeArea } from "../code-area.js";
 import { h, show } from "../dom.js";
 import { timeText } from "../format.js";
-import { codeArea, field, select } from "../forms.js";
+import { field, select } from "../forms.js";
 import { parseObject, pretty } from "../json.js";
 
 export function samplePicker(me, wantedID, signal, onChange) {

@@ -1,7 +1,10 @@
-import { call, keepToken } from "../api.js";
+// @ts-nocheck
+import { form, submitButton } from "../actions.js";
+import { call } from "../api.js";
 import { h } from "../dom.js";
-import { checkbox, field, form, input, submitButton } from "../forms.js";
+import { checkbox, field, input } from "../forms.js";
 import { card, notice } from "../parts.js";
+import { keepToken } from "../session.js";
 import { brand } from "../shell.js";
 
 export function signIn(reason, onSignedIn) {

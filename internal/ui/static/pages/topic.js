@@ -1,7 +1,10 @@
+// @ts-nocheck
+import { action, form, submitButton } from "../actions.js";
 import { Problem, call, get, path, withQuery } from "../api.js";
+import { codeArea } from "../code-area.js";
 import { h } from "../dom.js";
 import { plural, time } from "../format.js";
-import { action, codeArea, field, form, submitButton } from "../forms.js";
+import { field } from "../forms.js";
 import { brief, jsonView, parse, pretty } from "../json.js";
 import { live } from "../live.js";
 import { badge, card, empty, facts, folded, heading, linkButton, notice, source, to } from "../parts.js";

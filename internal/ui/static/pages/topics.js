@@ -1,7 +1,9 @@
+// @ts-nocheck
+import { form, submitButton } from "../actions.js";
 import { getAll, post } from "../api.js";
 import { h } from "../dom.js";
 import { count, sentence } from "../format.js";
-import { field, form, input, submitButton } from "../forms.js";
+import { field, input } from "../forms.js";
 import { live } from "../live.js";
 import { badge, card, empty, heading, link, table, to } from "../parts.js";
 

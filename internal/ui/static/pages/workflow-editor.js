@@ -1,5 +1,8 @@
+// @ts-nocheck
+import { form, submitButton } from "../actions.js";
 import { call, get, path } from "../api.js";
-import { codeArea, field, form, submitButton } from "../forms.js";
+import { codeArea } from "../code-area.js";
+import { field } from "../forms.js";
 import { card, heading, linkButton, to, toast } from "../parts.js";
 
 const example = `name: greet

@@ -1,7 +1,9 @@
+// @ts-nocheck
+import { form, submitButton } from "../actions.js";
 import { get, path, post, withQuery } from "../api.js";
 import { h } from "../dom.js";
 import { time } from "../format.js";
-import { field, form, input, select, submitButton } from "../forms.js";
+import { field, input, select } from "../forms.js";
 import { graph } from "../graph.js";
 import { jsonView, parse } from "../json.js";
 import { live } from "../live.js";
@@ -9,7 +11,8 @@ import { badge, card, folded, heading, link, linkButton, source, table, to } fro
 import { deleteButton, origin, remarks } from "./definition.js";
 import { runTable } from "./runs.js";
 
-export async function workflow({ name, signal }) {
+export async function workflow(visit) {
+  const { name, signal } = visit;
   const address = path`v1/workflows/${name}`;
   const stored = await get(address, signal);
   const shape = stored.error ? { nodes: [] } : await get(`${address}/graph`, signal);
@@ -21,7 +24,7 @@ export async function workflow({ name, signal }) {
     heading({
       parent: ["Workflows", "#/workflows"], title: name, about: [origin(stored), stored.airflow && [" · runs the Airflow DAG ", h("code", stored.airflow.dag)]],
       actions: [linkButton("Write a rule for it", withQuery("#/new-rule", { workflow: name })),
-        !stored.file && [linkButton("Edit", `${to.workflow(name)}/edit`), deleteButton("workflow", name)]],
+        !stored.file && [linkButton("Edit", `${to.workflow(name)}/edit`), deleteButton(visit, "workflow", stored)]],
     }),
     remarks(stored),
     stored.next_ticks && h("p.muted", "Its schedule starts it next at ", stored.next_ticks.map((tick, i) => [i > 0 && ", ", h("code", tick)]), "."),

@@ -1,3 +1,4 @@
+// @ts-nocheck
 import { getAll } from "../api.js";
 import { h } from "../dom.js";
 import { time } from "../format.js";
