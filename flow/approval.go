@@ -11,7 +11,7 @@ import (
 )
 
 var approvalKind = define(kind{
-	name: "approval", key: "approval", doc: "Parks the run until someone answers, and gives {approved, comment, by, at}.",
+	name: "approval", key: "approval", doc: "Parks the run until someone answers, and gives {approved, comment, by, person, at}.",
 	Traits: Traits{Awaits: true, Request: []string{"message"}, Failure: CodeTimeout}, passive: true,
 	lacks: func(r *run) string {
 		if _, ok := r.opts.Journal.(hostJournal); !ok {
@@ -99,7 +99,7 @@ func (*approvalRequest) mocked(result value.Value, failure *Error) (value.Value,
 	if !isMap {
 		return result, failure
 	}
-	answer := value.ObjectOf("approved", false, "comment", "", "by", "admin", "at", time.Now().UTC().Format(time.RFC3339))
+	answer := value.ObjectOf("approved", false, "comment", "", "by", "admin", "person", "first", "at", time.Now().UTC().Format(time.RFC3339))
 	for key, v := range given.All() {
 		answer.Set(key, v)
 	}

@@ -12,9 +12,21 @@ import (
 type parkingJournal interface {
 	// RecordPause is [Journal.Record] for an entry that brings the run no further.
 	RecordPause(entry Entry) error
-	// ParkUntil has the run resumed at that time, if it parks.
-	ParkUntil(step string, until time.Time)
+	// ParkUntil has the run resumed at that time, if it parks. The connection is "" unless the pause is for a turn.
+	ParkUntil(step string, until time.Time, why Pause, connection string)
 }
+
+// A Pause is why a step is parked until a time.
+type Pause string
+
+// The pauses.
+const (
+	PauseSleep   Pause = "sleep"   // a sleep node, or the time between two turns of a loop
+	PauseRetry   Pause = "retry"   // before the node's next attempt
+	PauseServer  Pause = "server"  // a server has asked for it with Retry-After
+	PauseTurn    Pause = "turn"    // before the call's turn on its connection
+	PauseBacklog Pause = "backlog" // a race lets the events that came in time be decided
+)
 
 // An itemJournal knows which items of a fork have parked steps, so that a resumed run can leave the others alone.
 // It is asked only about the forks that are inside no other.
@@ -55,10 +67,12 @@ func (c *cell) mayPark() bool {
 }
 
 // parkUntil needs a cell that can park. It returns the cell's outcome.
-func (c *cell) parkUntil(until time.Time) *Error { return c.parkStepUntil(c.step(), until) }
+func (c *cell) parkUntil(until time.Time, why Pause) *Error {
+	return c.parkStepUntil(c.step(), until, why, "")
+}
 
-func (c *cell) parkStepUntil(step string, until time.Time) *Error {
-	c.scope.run.journal.parker.ParkUntil(step+untilKey, until)
+func (c *cell) parkStepUntil(step string, until time.Time, why Pause, connection string) *Error {
+	c.scope.run.journal.parker.ParkUntil(step+untilKey, until, why, connection)
 	return &Error{Message: "waiting for its time", class: parked}
 }
 

@@ -127,10 +127,11 @@ func (s *series) record(v value.Value) *Error {
 }
 
 func (s *series) park(until time.Time, asked bool) *Error {
-	outcome := s.cell.parkUntil(until)
-	if asked {
-		outcome.RetryAfter = time.Until(until)
+	if !asked {
+		return s.cell.parkUntil(until, PauseRetry)
 	}
+	outcome := s.cell.parkUntil(until, PauseServer)
+	outcome.RetryAfter = time.Until(until)
 	return outcome
 }
 

@@ -111,7 +111,7 @@ func (j *parkingJournal) RecordPause(entry flow.Entry) error {
 	return nil
 }
 
-func (j *parkingJournal) ParkUntil(_ string, at time.Time) {
+func (j *parkingJournal) ParkUntil(_ string, at time.Time, _ flow.Pause, _ string) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	if j.wake.IsZero() || at.Before(j.wake) {

@@ -186,10 +186,10 @@ func (c *cell) awaitBacklog(ctx context.Context, winner *entrant, all []*entrant
 		return failure
 	}
 	if slices.ContainsFunc(rivals, func(w Wait) bool { return !host.Decided(w.Topic, winner.at) }) {
-		return c.parkUntil(time.Now().Add(backlogPoll))
+		return c.parkUntil(time.Now().Add(backlogPoll), PauseBacklog)
 	}
 	c.note(decidedKey, true)
-	return cmp.Or(run.journal.flush(), c.parkUntil(time.Now()))
+	return cmp.Or(run.journal.flush(), c.parkUntil(time.Now(), PauseBacklog))
 }
 
 func (p pass) sleeps() bool {

@@ -163,7 +163,7 @@ func (c *cell) sleepUntil(ctx context.Context, step string, until time.Time) *Er
 		return run.virtual.parkUntil(until)
 	case run.opts.Mocks != nil && !c.node.raced: // in a dry run it would beat every event
 	case c.canPark():
-		return c.parkStepUntil(step, until)
+		return c.parkStepUntil(step, until, PauseSleep, "")
 	case !c.node.raced && c.shortestTimeout() == 0 && left > memory.TimeLeft(ctx):
 		// Like the timeout that it foresees, this is past any on_error.
 		return &Error{Code: CodeTimeout, class: aborted, Message: fmt.Sprintf(

@@ -49,7 +49,7 @@ func (c *cell) takeTurn(ctx context.Context, connection string) (Turn, *Error) {
 	if failure != nil {
 		return turn, failure
 	} else if time.Now().Before(wake) {
-		return turn, c.parkUntil(wake) // the run was woken for another node
+		return turn, c.parkStepUntil(c.step(), wake, PauseTurn, connection) // the run was woken for another node
 	}
 	patience := longestWaitForTurn
 	if c.scope.fork != nil {
@@ -66,7 +66,7 @@ func (c *cell) takeTurn(ctx context.Context, connection string) (Turn, *Error) {
 	// The run is woken a little early, so that it is back in time.
 	wake = due.Add(-patience / 2).Truncate(time.Microsecond)
 	j, entry := c.scope.run.journal, Entry{c.step() + turnKey + strconv.Itoa(entries), []value.Value{turn.Number, wake.UnixMicro()}}
-	return turn, cmp.Or(j.failure(j.parker.RecordPause(entry)), c.parkUntil(wake))
+	return turn, cmp.Or(j.failure(j.parker.RecordPause(entry)), c.parkStepUntil(c.step(), wake, PauseTurn, connection))
 }
 
 // recallTurn returns the turn with which the step last parked, when it was to wake, and how often it has parked.

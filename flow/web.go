@@ -98,7 +98,7 @@ type webRequest struct {
 func (r *webRequest) do(ctx context.Context, c *cell) (value.Value, *Error) {
 	run := c.scope.run
 	if until := run.journal.restsUntil(server{c.node, r.Host()}); !until.IsZero() {
-		return nil, c.parkUntil(until)
+		return nil, c.parkUntil(until, PauseServer)
 	}
 	if r.endpoint != nil {
 		r.spool(c) // it may have to wait for its turn

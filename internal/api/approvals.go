@@ -16,26 +16,33 @@ type Verdict struct {
 	Comment  string `json:"comment,omitempty"`
 }
 
-// An Approval is what an approval node has asked.
-type Approval struct {
-	store.ApprovalDetail
-	Open bool `json:"open" doc:"Its run waits for an answer"`
-}
-
 func (s *server) approvalRoutes() []route {
 	const one = "/v1/approvals/{id}"
 	return []route{
-		{"GET", "/v1/approvals", auth.Read, s.listApprovals, doc{summary: "List the open approvals that a client owns or may answer", list: true, reply: Approval{}}},
-		{"GET", one, auth.Read, s.showApproval, doc{summary: "Show an approval", reply: Approval{}}},
+		{"GET", "/v1/approvals", auth.Read, s.listApprovals, doc{summary: "List the open approvals that a client owns or may answer", list: true, reply: runs.Approval{}}},
+		{"GET", one, auth.Read, s.showApproval, doc{summary: "Show an approval", reply: runs.Approval{}}},
 		// A grant to trigger is not enough, or whoever starts a run could approve it.
-		{"POST", one, auth.Manage, s.answerApproval, doc{summary: "Approve or reject", body: Verdict{}, reply: runs.Answer{}}},
+		{"POST", one, auth.Manage, s.answerApproval, doc{summary: "Approve or reject", body: Verdict{}, reply: store.Answer{}}},
 	}
 }
 
 func (s *server) listApprovals(r *request) error {
 	return replyList(r, func(page store.Page) ([]*store.Approval, error) {
 		return s.store.Read(r.Context()).OpenApprovals(r.who.Owner, time.Now(), page)
-	}, func(a *store.Approval) (int64, Approval) { return a.Seq, Approval{a.ApprovalDetail, a.Open} })
+	}, func(a *store.Approval) (int64, runs.Approval) { return a.Seq, shownApproval(r, a) })
+}
+
+func shownApproval(r *request, a *store.Approval) runs.Approval {
+	shown := runs.ApprovalOf(a)
+	heedRole(r, &shown)
+	return shown
+}
+
+// heedRole narrows what an approval, which may be nil, says of the caller's client to the caller.
+func heedRole(r *request, a *runs.Approval) {
+	if a != nil {
+		a.MayAnswer = a.MayAnswer && r.who.Can(auth.ToOperate)
+	}
 }
 
 func (s *server) showApproval(r *request) error {
@@ -43,7 +50,7 @@ func (s *server) showApproval(r *request) error {
 	if err != nil {
 		return err
 	}
-	return r.reply(http.StatusOK, Approval{a.ApprovalDetail, a.Open})
+	return r.reply(http.StatusOK, shownApproval(r, a))
 }
 
 func (s *server) answerApproval(r *request) error {

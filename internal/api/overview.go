@@ -16,9 +16,16 @@ import (
 type Overview struct {
 	Start       time.Time          `json:"start" doc:"Of the first interval"`
 	StepSeconds int                `json:"step_seconds" doc:"The length of an interval"`
-	Series      map[string][]int64 `json:"series" doc:"For each interval: how many events, matches, finished runs and failures it had, and the peaks of queued runs and undecided events"`
-	Now         map[string]int64   `json:"now" doc:"Runs that are queued, running, waiting and retrying, and failures that are listed"`
+	Series      map[string][]int64 `json:"series" doc:"For each interval: how many events, matches, repeats among those, finished runs and failures it had, and the peaks of queued runs and undecided events"`
+	Now         map[string]int64   `json:"now" doc:"Runs that are queued, running, waiting, retrying and undoing, failures that are listed and approvals that are open"`
 	CountLimit  int                `json:"count_limit" doc:"Where the counts in now stop"`
+}
+
+// Pending counts what waits for a person. It is cheap enough for every page to ask.
+type Pending struct {
+	Failures   int64 `json:"failures"`
+	Approvals  int64 `json:"approvals"`
+	CountLimit int   `json:"count_limit" doc:"Where the counts stop"`
 }
 
 // countLimit keeps an overview cheap however long the queue is.
@@ -27,6 +34,7 @@ const countLimit = 10_000
 func (s *server) overviewRoutes() []route {
 	return []route{
 		{"GET", "/v1/overview", auth.Read, s.overview, doc{summary: "Count recent activity over a period of 10m, 1h or 24h", query: []string{"period"}, reply: Overview{}}},
+		{"GET", "/v1/overview/pending", auth.Read, s.showPending, doc{summary: "Count the listed failures and the open approvals", reply: Pending{}}},
 	}
 }
 
@@ -42,34 +50,93 @@ func (s *server) overview(r *request) error {
 	if err != nil {
 		return err
 	}
-	view.Series = s.chart(amounts, r.who.Owner, period, view.Start)
-	for _, status := range []store.Status{store.Queued, store.Running, store.Waiting, store.Retrying} {
+	if view.Series, err = s.chart(r, amounts, period, view.Start); err != nil {
+		return err
+	}
+	for _, status := range []store.Status{store.Queued, store.Running, store.Waiting, store.Retrying, store.Undoing} {
 		if view.Now[string(status)], err = read.CountRuns(r.who.Owner, status, countLimit); err != nil {
 			return err
 		}
 	}
-	if view.Now["failures"], err = read.CountFailures(r.who.Owner, countLimit); err != nil {
+	pending, err := pendingFor(read, r.who.Owner)
+	if err != nil {
 		return err
 	}
+	view.Now["failures"], view.Now["approvals"] = pending.Failures, pending.Approvals
 	return r.reply(http.StatusOK, view)
 }
 
+func (s *server) showPending(r *request) error {
+	pending, err := pendingFor(s.store.Read(r.Context()), r.who.Owner)
+	if err != nil {
+		return err
+	}
+	return r.reply(http.StatusOK, pending)
+}
+
+func pendingFor(read store.Reader, client string) (pending Pending, err error) {
+	pending.CountLimit = countLimit
+	if pending.Failures, err = read.CountFailures(client, countLimit); err == nil {
+		pending.Approvals, err = read.CountOpenApprovals(client, time.Now(), countLimit)
+	}
+	return pending, err
+}
+
+// A tally has, for each measure, its amount in each interval.
+type tally map[store.Measure][]int64
+
 // chart adds up the amounts that a client may see. The built-in topics carry everyone's events, so they are left out.
-func (s *server) chart(amounts []*store.Amount, client string, period store.Period, start time.Time) map[string][]int64 {
+func (s *server) chart(r *request, amounts []*store.Amount, period store.Period, start time.Time) (map[string][]int64, error) {
+	byTopic := map[string]tally{} // and under "" the client's own
+	for _, amount := range amounts {
+		if byTopic[amount.Topic] == nil {
+			byTopic[amount.Topic] = tally{}
+		}
+		of := byTopic[amount.Topic]
+		if of[amount.Measure] == nil {
+			of[amount.Measure] = make([]int64, period.Intervals)
+		}
+		// Another instance's clock may be ahead.
+		if i := int(amount.Start.Sub(start) / period.Step); i < period.Intervals {
+			of[amount.Measure][i] += amount.Value
+		}
+	}
 	series := map[string][]int64{}
 	for _, measure := range store.Measures {
 		series[string(measure)] = make([]int64, period.Intervals)
 	}
-	for _, amount := range amounts {
-		if amount.Topic != "" {
-			if !s.catalog.MayListen(client, amount.Topic) || bus.IsBuiltIn(amount.Topic) {
+	for topic, of := range byTopic {
+		if topic != "" {
+			if may, err := s.catalog.MaySeePast(r.Context(), r.who.Owner, topic); err != nil {
+				return nil, err
+			} else if !may || bus.IsBuiltIn(topic) {
 				continue
 			}
 		}
-		// Another instance's clock may be ahead.
-		if values, i := series[string(amount.Measure)], int(amount.Start.Sub(start)/period.Step); i < len(values) {
-			values[i] += amount.Value
+		of[store.MeasureEvents] = received(of[store.MeasurePosted], of[store.MeasureEvents])
+		for _, measure := range store.Measures {
+			for i, amount := range of[measure] {
+				series[string(measure)][i] += amount
+			}
 		}
 	}
-	return series
+	return series, nil
+}
+
+// received counts each of a topic's events once: when it was posted if that was noted, and otherwise when it was decided.
+// Either list may be nil.
+func received(posted, decided []int64) []int64 {
+	if posted == nil {
+		return decided
+	}
+	amounts := make([]int64, len(posted))
+	var allPosted, allDecided, counted int64
+	for i := range posted {
+		if allPosted += posted[i]; decided != nil {
+			allDecided += decided[i]
+		}
+		amounts[i] = max(allPosted, allDecided) - counted
+		counted += amounts[i]
+	}
+	return amounts
 }

@@ -7,9 +7,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/pollen-flow/pollen/internal/api"
 	"github.com/pollen-flow/pollen/internal/cli/client"
 	"github.com/pollen-flow/pollen/internal/runs"
+	"github.com/pollen-flow/pollen/internal/store"
 	"github.com/pollen-flow/pollen/value"
 )
 
@@ -19,9 +19,9 @@ func approvalsCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "approvals", Short: "List the approvals that runs are waiting for", Args: cobra.NoArgs,
 		RunE: r.run(func(ctx context.Context, _ []string) error {
-			return tabulate(r, client.List[api.Approval](ctx, r.client, client.Path("approvals"), nil, int(limit)+1), int(limit), "approvals",
+			return tabulate(r, client.List[runs.Approval](ctx, r.client, client.Path("approvals"), nil, int(limit)+1), int(limit), "approvals",
 				[]any{"ID", "ASKED", "WORKFLOW", "APPROVERS", "MESSAGE"},
-				func(a api.Approval) []any {
+				func(a runs.Approval) []any {
 					return []any{a.ID, localTime(a.CreatedAt), a.Workflow, strings.Join(a.Approvers, ","), shortened(a.Message)}
 				})
 		}),
@@ -41,11 +41,11 @@ func answerCommand(verb string, approved bool) *cobra.Command {
 		RunE: r.run(func(ctx context.Context, ids []string) error {
 			body := value.Marshal(value.ObjectOf("approved", approved, "comment", strings.ToValidUTF8(comment, "\uFFFD")))
 			return forEach(ctx, ids, func(id string) error {
-				given, err := client.Do[runs.Answer](ctx, r.client, client.Request{Method: http.MethodPost, Path: client.Path("approvals", id), Body: body})
+				given, err := client.Do[store.Answer](ctx, r.client, client.Request{Method: http.MethodPost, Path: client.Path("approvals", id), Body: body})
 				if err != nil {
 					return err
 				}
-				return answer(r, given, func(a runs.Answer) { r.say("%s has answered %s with %s", a.By, id, said) })
+				return answer(r, given, func(a store.Answer) { r.say("%s has answered %s with %s", a.By, id, said) })
 			})
 		}),
 	}

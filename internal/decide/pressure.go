@@ -24,7 +24,11 @@ func (d *Decider) Ingest(ctx context.Context, sender string, topic *catalog.Topi
 	if err := setKeys(topic, records); err != nil {
 		return err
 	}
-	return d.bus.Publish(ctx, topic.Name.Name, records)
+	err := d.bus.Publish(ctx, topic.Name.Name, records)
+	if err == nil && topic.Earliest {
+		d.telemetry.Activity.OfTopic(topic.Name.Name, store.MeasurePosted, int64(len(records)))
+	}
+	return err
 }
 
 // CheckRoom refuses a new run while its owner's backlog is at the limit.

@@ -27,6 +27,8 @@ type transaction struct {
 	payloads       map[time.Time]store.Payloads // by the time until which they are needed
 	changedCatalog bool
 	began          time.Time
+	// met counts, by owner, the matches that it has met. Audit records would count again one that a gate releases or a user redrives.
+	met map[string]int64
 
 	holdings     map[store.RuleID]*holding // that it has locked
 	slots        map[store.GateID]*slot    // of those, as far as it has read them
@@ -45,7 +47,7 @@ func (d *Decider) transact(ctx context.Context, fill func(*transaction) error) e
 	var t *transaction
 	err := d.runner.Transact(ctx, func(tx *runs.Tx) error {
 		t = &transaction{
-			Decider: d, tx: tx, began: time.Now(), payloads: map[time.Time]store.Payloads{},
+			Decider: d, tx: tx, began: time.Now(), met: map[string]int64{}, payloads: map[time.Time]store.Payloads{},
 			holdings: map[store.RuleID]*holding{}, slots: map[store.GateID]*slot{}, sharers: map[*store.AuditRecord][]*store.AuditRecord{},
 		}
 		if err := fill(t); err != nil {
@@ -73,7 +75,12 @@ func (d *Decider) transact(ctx context.Context, fill func(*transaction) error) e
 	}
 	for _, record := range t.audit {
 		d.telemetry.Decisions.WithLabelValues(record.Topic, record.Outcome).Inc()
-		d.telemetry.Activity.OfOwner(record.Owner, store.MeasureMatches, 1)
+		if record.Outcome == Duplicate {
+			d.telemetry.Activity.OfOwner(record.Owner, store.MeasureRepeats, 1)
+		}
+	}
+	for owner, count := range t.met {
+		d.telemetry.Activity.OfOwner(owner, store.MeasureMatches, count)
 	}
 	if t.changedCatalog {
 		_ = d.catalog.Refresh(ctx) // or else its poll will
@@ -129,8 +136,10 @@ func (t *transaction) decideAll(found *findings, all []*match, keys []store.Key)
 	for i := 0; i < len(matches) && err == nil; i++ {
 		switch m := matches[i]; {
 		case fresh[m.key]:
+			t.met[m.rule.Owner]++
 			fresh[m.key], offered, err = false, offered+1, t.pass(m)
 		case !found.again:
+			t.met[m.rule.Owner]++
 			err = t.judge().decide(m, false)
 		case m.action == nil && m.rule.Gate.Traits().Silence:
 			err = t.judge().interrupt(m)

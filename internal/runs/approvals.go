@@ -20,7 +20,7 @@ import (
 func (a *Attempt) AwaitApproval(asked flow.Approval) (value.Value, time.Time, error) {
 	run := a.Run
 	key := store.KeyOf("approval", run.Owner, run.ID, strconv.FormatInt(run.Seq, 10), asked.Step)
-	park := a.parkOn(asked.Step, key, asked.Timeout)
+	park := a.parkOn(asked.Step, forApproval, key, asked.Timeout)
 	overdue := isOverdue(park)
 	answer, err := a.take(search{park: park}, []store.Key{key})
 	switch {
@@ -99,13 +99,15 @@ func (tx *Tx) announceApproval(m *moved, a *store.Approval) error {
 	return err
 }
 
-// An Answer is what an approval node gives.
-type Answer struct {
-	Approved bool      `json:"approved"`
-	Comment  string    `json:"comment"`
-	By       string    `json:"by"`
-	At       time.Time `json:"at"`
+// An Approval is what an approval node has asked, as one client sees it.
+type Approval struct {
+	store.ApprovalDetail
+	Open      bool `json:"open" doc:"Its run waits for an answer"`
+	MayAnswer bool `json:"may_answer" doc:"The caller is among the approvers, in a role that may approve"`
 }
+
+// ApprovalOf shows an approval to the client that it was read for.
+func ApprovalOf(a *store.Approval) Approval { return Approval{a.ApprovalDetail, a.Open, a.MayAnswer} }
 
 // longestComment leaves the answer small enough to travel with its park.
 const longestComment = 4096
@@ -126,7 +128,7 @@ func findApproval(read store.Reader, reader, id string, now time.Time) (approval
 }
 
 // Answer closes an approval that was found for the caller, and wakes its run.
-func (r *Runner) Answer(ctx context.Context, who auth.Caller, seen *store.Approval, approved bool, comment string) (answer Answer, err error) {
+func (r *Runner) Answer(ctx context.Context, who auth.Caller, seen *store.Approval, approved bool, comment string) (answer store.Answer, err error) {
 	if len(comment) > longestComment {
 		return answer, refusal.Invalid.Errorf("a comment may have %d bytes", longestComment)
 	}
@@ -141,19 +143,36 @@ func (r *Runner) Answer(ctx context.Context, who auth.Caller, seen *store.Approv
 		if err != nil {
 			return err
 		} else if !approval.Open {
-			return refusal.Conflict.Errorf("the approval has been answered, or its run no longer waits for it")
+			return whyClosed(approval, tx.Now)
 		}
-		answer = Answer{approved, comment, string(who.Actor), tx.Now}
-		outcome := "rejected"
-		if approved {
-			outcome = "approved"
-		}
-		record := auth.Caller{Actor: who.Actor, Owner: approval.Owner, Referrer: who.Referrer}.Did("run", outcome, "")
+		answer = store.Answer{Approved: approved, Comment: comment, By: string(who.Actor), Person: who.By, At: tx.Now}
+		approval.Answer = &answer
+		acting := who
+		acting.Owner = approval.Owner
+		record := acting.Did("run", verdictOf(answer), "")
 		record.Workflow, record.RunID, record.Reason = approval.Workflow, approval.RunID, comment
 		tx.Note(record)
-		event := value.Marshal(value.ObjectOf("approved", approved, "comment", comment, "by", answer.By, "at", answer.At.Format(time.RFC3339Nano)))
+		event := value.Marshal(value.ObjectOf("approved", approved, "comment", comment, "by", answer.By, "person", answer.Person, "at", answer.At.Format(time.RFC3339Nano)))
 		arrival := store.Arrival{Key: approval.Key, Message: approval.Key, Time: tx.Now, ExpiresAt: tx.Now.Add(r.limits.RunRetention), Event: event}
-		return errors.Join(tx.Deliver([]store.Arrival{arrival}), tx.CloseApproval(seen.ID))
+		return errors.Join(tx.Deliver([]store.Arrival{arrival}), tx.AnswerApproval(approval))
 	})
 	return answer, err
+}
+
+func verdictOf(answer store.Answer) string {
+	if answer.Approved {
+		return "approved"
+	}
+	return "rejected"
+}
+
+// whyClosed refuses an answer that has come too late.
+func whyClosed(approval *store.Approval, now time.Time) error {
+	switch first := approval.Answer; {
+	case first != nil:
+		return refusal.Conflict.Errorf("it has already been %s by %s (%s)", verdictOf(*first), first.By, first.Person)
+	case !approval.ExpiresAt.IsZero() && !now.Before(approval.ExpiresAt):
+		return refusal.Conflict.Errorf("the time to answer it has run out")
+	}
+	return refusal.Conflict.Errorf("its run no longer waits for an answer")
 }

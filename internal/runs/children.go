@@ -47,7 +47,7 @@ func (a *Attempt) call(ctx context.Context, asked flow.Child) (flow.Returned, er
 	if asked.Join {
 		asked.Timeout = 0 // the child has been canceled, and is itself being undone
 	}
-	park := a.parkOn(asked.Step, childKey(child.Child, child.State.Life), asked.Timeout)
+	park := a.parkOn(asked.Step, forChild, childKey(child.Child, child.State.Life), asked.Timeout)
 	if isOverdue(park) {
 		return flow.Returned{}, errors.Join(flow.ErrWaitExpired, a.cancelChildren(asked.Step))
 	}

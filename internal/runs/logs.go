@@ -1,6 +1,7 @@
 package runs
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -59,12 +60,10 @@ func LogsOf(run *store.Run) Logs {
 
 // unendedAttempt shows the attempt that was in progress when the record was written.
 func (s *stepHistory) unendedAttempt(run *store.Run) StepAttempt {
-	status, end := s.Status, time.Now()
-	switch {
-	case status != flow.StatusWaiting && (status != NodeRunning || run.Status != store.Running):
-		status, end = attemptInterrupted, s.EndedAt
-	case run.Status.Finished():
-		status, end = flow.StatusCanceled, run.FinishedAt
+	status, until := statusNow(run, s.Step, s.Status)
+	if s.Status != flow.StatusWaiting && status != NodeRunning {
+		status, until = attemptInterrupted, never
 	}
+	end := cmp.Or(until, s.EndedAt)
 	return StepAttempt{Attempt: s.begun(), Status: status, StartedAt: shownTime(s.Since), DurationMS: milliseconds(end.Sub(s.Since))}
 }

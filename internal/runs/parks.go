@@ -85,8 +85,8 @@ func (a *Attempt) readParks(read store.Reader) error {
 	return err
 }
 
-func (a *Attempt) newPark(step string) *store.Park {
-	return &store.Park{Run: a.Run.Seq, Item: store.ItemOf(flow.ItemOf(step)), Step: store.KeyOf(step), Name: step}
+func (a *Attempt) newPark(step, reason string) *store.Park {
+	return &store.Park{Run: a.Run.Seq, Item: store.ItemOf(flow.ItemOf(step)), Step: store.KeyOf(step), Name: step, Reason: reason}
 }
 
 func (a *Attempt) park(park *store.Park) {
@@ -96,8 +96,8 @@ func (a *Attempt) park(park *store.Park) {
 }
 
 // parkOn returns the park of a step that waits for a key. It has the deadline and the result that the step's last park had.
-func (a *Attempt) parkOn(step string, key store.Key, timeout time.Duration) *store.Park {
-	park := a.newPark(step)
+func (a *Attempt) parkOn(step, reason string, key store.Key, timeout time.Duration) *store.Park {
+	park := a.newPark(step, reason)
 	park.Key, park.Since = key[:], store.AtOnce
 	a.mu.Lock()
 	defer a.mu.Unlock()
@@ -136,9 +136,9 @@ func (a *Attempt) Abandon(step string, children bool) error {
 }
 
 // ParkUntil has the run resumed at that time, if it parks.
-func (a *Attempt) ParkUntil(step string, until time.Time) {
-	park := a.newPark(step)
-	park.DueAt = until
+func (a *Attempt) ParkUntil(step string, until time.Time, why flow.Pause, connection string) {
+	park := a.newPark(step, string(why))
+	park.DueAt, park.Subject = until, connection
 	a.park(park)
 }
 

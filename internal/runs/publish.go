@@ -63,6 +63,9 @@ func (a *Attempt) publish(ctx context.Context, p flow.Publication) (string, erro
 		if isNew {
 			tx.Out.Add(p.Topic, event.record)
 		}
+		if isNew && event.topic.Earliest {
+			tx.AfterCommit(func() { a.runner.telemetry.Activity.OfTopic(p.Topic, store.MeasurePosted, 1) })
+		}
 		return err
 	}}, len(event.record.Value))
 	if err != nil {

@@ -15,7 +15,7 @@ import (
 type Outcome struct {
 	Result  jsontext.Value `json:"result"`
 	Error   *flow.Error    `json:"error"`
-	Nodes   jsontext.Value `json:"nodes" doc:"By name: status, attempts, result, started_at and duration_ms"`
+	Nodes   jsontext.Value `json:"nodes" doc:"By name: status, attempts, result, started_at, duration_ms, and after a failure error, covered and failed_items"`
 	Undone  []string       `json:"undone,omitempty" doc:"The nodes whose undo has run"`
 	Airflow *DAGView       `json:"airflow,omitempty" doc:"For an Airflow workflow"`
 }
@@ -72,6 +72,9 @@ func (r *Runner) encodeWithin(record *flow.Record, nodeBytes int, history []byte
 			view.Set("result", node.Result)
 		} else if node.Status == flow.StatusSucceeded {
 			view.Set("omitted", []value.Value{"result"})
+			if list, isList := node.Result.([]value.Value); isList {
+				view.Set("length", int64(len(list))) // by which a fork's items are counted
+			}
 		}
 		if node.Recalled {
 			view.Set("recalled", true)

@@ -46,7 +46,7 @@ func (a *Attempt) saveSnapshot() {
 	a.snapshot = nil
 	a.mu.Unlock()
 	if len(changes) > 0 && a.ctx.Err() == nil {
-		a.report(&flow.Record{Nodes: nodesAfter(changes)})
+		a.report(a.shown(&flow.Record{Nodes: nodesAfter(changes)}))
 	}
 }
 

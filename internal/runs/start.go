@@ -93,9 +93,8 @@ func (o Order) encodeParams() []byte {
 // validID has only characters that an Airflow DAG run's id may have.
 var validID = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_.~:+-]{0,199}$`)
 
-// Start checks and queues a run on demand. The order needs only its workflow and parameters.
-// A run that its concurrency skips is returned beside the refusal.
-func (r *Runner) Start(ctx context.Context, who auth.Caller, order Order) (*store.Run, error) {
+// onDemand checks an order that a caller has given, and returns its run. It adds the run's large parameters to payloads.
+func (r *Runner) onDemand(who auth.Caller, order Order, payloads store.Payloads) (*store.Run, error) {
 	order.ID = cmp.Or(order.ID, IDOf(store.KeyOf(rand.Text())))
 	if !validID.MatchString(order.ID) {
 		return nil, refusal.Invalid.Errorf("a run's id must be at most 200 letters, digits and _.~:+- and start with a letter or digit")
@@ -108,9 +107,16 @@ func (r *Runner) Start(ctx context.Context, who auth.Caller, order Order) (*stor
 	}
 	order.Retry = catalog.Retry{Max: -1}
 	order.Cause.Type, order.Cause.Time, order.Cause.Client = cmp.Or(order.Cause.Type, "api"), time.Now().UTC(), string(who.Actor)
-	payloads := store.Payloads{}
+	order.Cause.By = who.By
 	order.Encode = r.sharingLarge(payloads)
-	run, err := order.Run()
+	return order.Run()
+}
+
+// Start checks and queues a run on demand. The order needs only its workflow and parameters.
+// A run that its concurrency skips is returned beside the refusal.
+func (r *Runner) Start(ctx context.Context, who auth.Caller, order Order) (*store.Run, error) {
+	payloads := store.Payloads{}
+	run, err := r.onDemand(who, order, payloads)
 	if err != nil {
 		return nil, err
 	}

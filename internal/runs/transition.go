@@ -170,7 +170,9 @@ func (tx *Tx) emitMoves() error {
 			tx.AfterCommit(func() {
 				tx.runner.awaiters.ring(runName{run.Owner, run.ID})
 				t.Runs.WithLabelValues(run.Owner, run.Workflow, string(status)).Inc()
-				t.Activity.OfOwner(run.Owner, store.MeasureRuns, 1)
+				if m.life == 0 { // one that is retried ends again, and is still one run
+					t.Activity.OfOwner(run.Owner, store.MeasureRuns, 1)
+				}
 				t.Log.Debug("a run ended", "owner", run.Owner, "workflow", run.Workflow, "run_id", run.ID, "status", status)
 			})
 		}

@@ -76,7 +76,7 @@ type retrospect struct {
 	nodes   flow.NodeRecords
 }
 
-// originStep keeps the failure, since the snapshots of later attempts replace the record that has it.
+// originStep keeps the failure, since an attempt that cannot read the run's record replaces the one that has it.
 const originStep = "#origin"
 
 // lookBack reads the record that the last attempt left.

@@ -27,6 +27,8 @@ type View struct {
 	Event         jsontext.Value `json:"event,omitzero" required:"false" doc:"That started it. Lists leave it out"`
 	Pool          string         `json:"pool"`
 	WaitsFor      string         `json:"waits_for,omitempty" doc:"The concurrency key or the throttle that holds it back"`
+	Waits         []Wait         `json:"waits,omitempty" doc:"What it is waiting for, with the first 20 of its parked steps. Only the route that shows one run has them"`
+	MoreWaits     int            `json:"more_waits,omitzero" required:"false" doc:"How many further steps are parked, up to 10,000"`
 	RetryCount    int            `json:"retry_count"`
 	MaxRetryCount int            `json:"max_retry_count"`
 	Canceling     bool           `json:"canceling,omitzero" required:"false"`
@@ -54,6 +56,7 @@ func ViewOf(run *store.Run) View {
 		// It was canceled between attempts, so its record does not say so.
 		outcome.Error = canceledError
 	}
+	outcome.Nodes = shownNodes(run, outcome.Nodes)
 	view := View{
 		ID: run.ID, Owner: run.Owner, Workflow: run.Workflow, Version: run.Request.Version, Node: run.Request.Node,
 		Status: run.Status, Params: run.Params, Outcome: outcome,

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/pollen-flow/pollen/flow"
@@ -27,7 +28,7 @@ func (a *Attempt) Await(ctx context.Context, w flow.Wait) (value.Value, error) {
 	r, run, earlier := a.runner, a.Run, flow.EarlierIn(ctx)
 	id := catalog.WaitID(run.Owner, w)
 	key := EventKey(id, w.Equals)
-	park := a.parkOn(w.Step, key, w.Timeout)
+	park := a.parkOn(w.Step, forEvent, key, w.Timeout)
 	park.Since = r.heardSince(run.Owner, w.Topic, run.Request.Cause.Time.Add(-w.Lookback))
 	from, err := earlier.From()
 	if err != nil {
@@ -59,8 +60,21 @@ func (a *Attempt) Await(ctx context.Context, w flow.Wait) (value.Value, error) {
 	case expired:
 		return nil, flow.ErrWaitExpired
 	}
+	if w.Key != "" {
+		park.Subject = shownKey(w.Equals)
+	}
 	a.park(park)
 	return nil, flow.ErrParked
+}
+
+// shownKey is short, since each parked step has its own copy.
+func shownKey(equals value.Value) string {
+	const longest = 256
+	text := string(value.Marshal(equals))
+	if len(text) > longest {
+		return strings.ToValidUTF8(text[:longest], "") + "…"
+	}
+	return text
 }
 
 // Decided reports whether every event that came on a topic before a time has been offered to the waits.

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/pollen-flow/pollen/internal/server"
 	"github.com/pollen-flow/pollen/internal/servicetest"
@@ -15,7 +16,7 @@ import (
 func totals(c *servicetest.Client, period string) string {
 	overview := c.Get("/v1/overview?period=" + period)
 	var texts []string
-	for _, measure := range []string{"events", "matches", "runs", "failures", "queued"} {
+	for _, measure := range []string{"events", "matches", "repeats", "runs", "failures", "queued"} {
 		var total int64
 		for _, amount := range overview.At("series." + measure).([]value.Value) {
 			if measure == "queued" {
@@ -49,11 +50,11 @@ func TestAnOverviewCountsOnlyTheCallersWork(t *testing.T) {
 			servicetest.Eventually(t, "the figures of "+period, func() bool {
 				// The peak may include the matches' runs on their way through the queue.
 				counts, queued, _ := strings.Cut(totals(busy, period), " queued=")
-				return counts == "events=10 matches=4 runs=4 failures=2" && queued >= "2"
+				return counts == "events=10 matches=4 repeats=0 runs=4 failures=2" && queued >= "2"
 			})
 		}
-		servicetest.Eventually(t, "the admin's figures", func() bool { return totals(s.Client, "1h") == "events=10 matches=0 runs=0 failures=0 queued=1" })
-		if got := totals(idle, "1h"); got != "events=0 matches=0 runs=0 failures=0 queued=0" {
+		servicetest.Eventually(t, "the admin's figures", func() bool { return totals(s.Client, "1h") == "events=10 matches=0 repeats=0 runs=0 failures=0 queued=1" })
+		if got := totals(idle, "1h"); got != "events=0 matches=0 repeats=0 runs=0 failures=0 queued=0" {
 			t.Errorf("another client sees %s", got)
 		}
 		wantFields(t, busy.Get("/v1/overview"), "now.queued", "2", "now.failures", "2", "now.running", "0", "step_seconds", "60")
@@ -63,6 +64,38 @@ func TestAnOverviewCountsOnlyTheCallersWork(t *testing.T) {
 		wantFields(t, idle.Get("/v1/me"), "client", "idle", "admin", "false",
 			"topics.0", `{"name":"drop","read":false,"write":true,"built_in":false}`, "topics.1.name", "pollen.alerts")
 		wantFields(t, s.Get("/v1/me"), "admin", "true", "topics.1.name", "in")
+	})
+}
+
+func TestAnOverviewCountsEachThingOnce(t *testing.T) {
+	servicetest.InBubble(t, func(t *testing.T) {
+		s := servicetest.StartInMemory(t, servicetest.Config(t))
+		shop, other := s.AddClient("shop"), s.AddClient("other")
+		want := func(when string, c *servicetest.Client, counts string) {
+			t.Helper()
+			servicetest.Pass(15 * time.Second)
+			if got, _, _ := strings.Cut(totals(c, "10m"), " queued="); got != counts {
+				t.Errorf("%s: got %s, want %s", when, got, counts)
+			}
+		}
+		s.Post("/v1/topics", `{name: in, start: earliest, readers: [shop]}`)
+		s.Send("in", `{"messageId": "a"}`, `{"messageId": "b"}`, `{"messageId": "a"}`)
+		want("without a rule", shop, "events=3 matches=0 repeats=0 runs=0 failures=0")
+
+		shop.Post("/v1/workflows", `{name: w, nodes: {out: {body: "throw 1"}}}`)
+		shop.Post("/v1/rules", `{name: r, topic: in, match: "true", run: w, debounce: 2s}`)
+		want("once a gate has held and released them", shop, "events=3 matches=3 repeats=1 runs=1 failures=1")
+
+		shop.Put("/v1/workflows/w", `{nodes: {out: {body: "1"}}}`)
+		shop.Expect(200, "POST", "/v1/runs/"+shop.Await("/v1/runs", 1)[0].Text("id")+"/retry", `{"version": "latest"}`)
+		shop.Await("/v1/runs?status=succeeded", 1)
+		shop.Expect(204, "DELETE", "/v1/rules/r", "")
+		s.Send("in", `{}`)
+		want("after a retry, and without a rule again", shop, "events=4 matches=3 repeats=1 runs=1 failures=1")
+
+		s.Expect(204, "DELETE", "/v1/topics/in", "")
+		want("once the topic is deleted", shop, "events=4 matches=3 repeats=1 runs=1 failures=1")
+		want("for a client that never could read it", other, "events=0 matches=0 repeats=0 runs=0 failures=0")
 	})
 }
 

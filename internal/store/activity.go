@@ -14,6 +14,8 @@ type Measure string
 const (
 	MeasureEvents    Measure = "events"
 	MeasureMatches   Measure = "matches"
+	MeasureRepeats   Measure = "repeats" // the matches whose message id their rule had met before
+	MeasurePosted    Measure = "posted"  // to a topic that may keep them undecided until it has a rule
 	MeasureRuns      Measure = "runs"
 	MeasureFailures  Measure = "failures"
 	MeasureQueued    Measure = "queued"
@@ -22,7 +24,7 @@ const (
 )
 
 // Measures lists those that are charted.
-var Measures = []Measure{MeasureEvents, MeasureMatches, MeasureRuns, MeasureFailures, MeasureQueued, MeasureUndecided}
+var Measures = []Measure{MeasureEvents, MeasureMatches, MeasureRepeats, MeasureRuns, MeasureFailures, MeasureQueued, MeasureUndecided}
 
 // IsLevel reports whether an interval holds the measure's peak, and not its sum.
 func (m Measure) IsLevel() bool { return m == MeasureQueued || m == MeasureUndecided }

@@ -25,6 +25,16 @@ type ApprovalDetail struct {
 	Approvers []string  `json:"approvers" doc:"The clients that may answer"`
 	CreatedAt time.Time `json:"created_at"`
 	ExpiresAt time.Time `json:"expires_at,omitzero" required:"false" doc:"When the node times out"`
+	Answer    *Answer   `json:"answer,omitempty"`
+}
+
+// An Answer is what an approval node gives.
+type Answer struct {
+	Approved bool      `json:"approved"`
+	Comment  string    `json:"comment"`
+	By       string    `json:"by" doc:"The client that has answered"`
+	Person   string    `json:"person" doc:"Who did so for that client: a person's address or a token's name"`
+	At       time.Time `json:"at"`
 }
 
 // OpenApproval stores an approval for its owner and its approvers. It reports false if it is open already.
@@ -44,6 +54,11 @@ func (tx *Tx) OpenApproval(a *Approval) (bool, error) {
 // CloseApproval takes one off the lists.
 func (tx *Tx) CloseApproval(id string) error {
 	return tx.later(`UPDATE approvals SET open = FALSE WHERE id = $1`, id)
+}
+
+// AnswerApproval closes one, and keeps its Answer for those who come later.
+func (tx *Tx) AnswerApproval(a *Approval) error {
+	return tx.later(`UPDATE approvals SET open = FALSE, detail = $2 WHERE id = $1`, a.ID, asJSON{&a.ApprovalDetail})
 }
 
 // CloseApprovalsOf closes all that a run has asked.
@@ -70,4 +85,10 @@ func (r Reader) OpenApprovals(reader string, now time.Time, page Page) ([]*Appro
 	where := conditions{terms: []string{"open", isAwaited}, args: []any{now}}
 	where.add("reader = ?", reader)
 	return rows(r, (*Approval).fields, selectApprovals+where.newestFirst("seq", page), where.args...)
+}
+
+// CountOpenApprovals counts those that a client may see, up to limit.
+func (r Reader) CountOpenApprovals(reader string, now time.Time, limit int) (count int64, err error) {
+	_, err = r.row(`SELECT count(*) FROM (SELECT 1 FROM approvals AS a WHERE open AND `+isAwaited+` AND reader = $2 LIMIT $3) AS counted`, []any{now, reader, limit}, &count)
+	return count, err
 }

@@ -17,7 +17,8 @@ type Park struct {
 	DueAt           time.Time // when the step is computed again, or zero for not before it is resolved
 	// Result is the earliest arrival in its time, unless that is large. Its Key and ExpiresAt are not set.
 	Result Arrival
-	Name   string // of the step. It is not stored
+	// These say which step waits for what. They are read back only to be shown.
+	Name, Reason, Subject string
 	// Passed counts the arrivals in its time that the step has seen and may not take. It is not stored.
 	Passed int
 }
@@ -67,8 +68,10 @@ func (tx *Tx) ChangeParks(gone, added []*Park) error {
 	if err != nil {
 		return err
 	}
-	return execEach(tx, added, `INSERT INTO parks (`+parkColumns+`) VALUES ($1, $2, $3, $4, $5, $6, $7, $8) ON CONFLICT DO NOTHING`,
-		func(p *Park) []any { return []any{p.Run, p.Fork, p.Index, p.Step, p.Key, p.Since, p.Deadline, p.DueAt} })
+	return execEach(tx, added, `INSERT INTO parks (`+parkColumns+`, name, reason, subject) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11) ON CONFLICT DO NOTHING`,
+		func(p *Park) []any {
+			return []any{p.Run, p.Fork, p.Index, p.Step, p.Key, p.Since, p.Deadline, p.DueAt, p.Name, p.Reason, []byte(p.Subject)}
+		})
 }
 
 // DropParks deletes every park of the runs.

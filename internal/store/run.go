@@ -111,6 +111,7 @@ type Cause struct {
 	Type      string    `json:"type" enum:"rule,api,schedule,call,rerun,route"`
 	Time      time.Time `json:"time" doc:"When the event arrived, the request came, the tick was due or the parent called"`
 	Client    string    `json:"client,omitempty" doc:"The rule's owner, or who asked"`
+	By        string    `json:"by,omitempty" doc:"The person or the token that asked for that client"`
 	Rule      string    `json:"rule,omitempty"`
 	Topic     string    `json:"topic,omitempty"`
 	MessageID string    `json:"message_id,omitempty"`
@@ -118,7 +119,7 @@ type Cause struct {
 
 	Events       int       `json:"events,omitzero" required:"false" doc:"How many a batch, count or join gathered. The topic and the message id are the last one's"`
 	Route        string    `json:"route,omitempty" doc:"The route that was asked, also for a rerun. The run's event is the request"`
-	Operation    string    `json:"operation,omitempty" doc:"The backfill that started it"`
+	Operation    string    `json:"operation,omitempty" doc:"The backfill or bulk rerun that started it"`
 	RunID        string    `json:"run_id,omitempty" doc:"The run that a rerun repeats"`
 	ScheduledFor time.Time `json:"scheduled_for,omitzero" required:"false" doc:"The tick of the run that a rerun repeats"`
 }

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"strconv"
+	"strings"
 )
 
 // A Step is a recorded value, such as the result of a node with an effect, which a resumed run reads in place of computing it again.
@@ -72,6 +74,27 @@ func (r Reader) Steps(run int64, valueBytes int) ([]*ListedStep, error) {
 // Step is one of [Reader.Steps], or nil.
 func (r Reader) Step(run int64, valueBytes int, key Key) (*ListedStep, error) {
 	return first(r, (*ListedStep).fields, selectSteps+` AND key = $3`, run, valueBytes, key)
+}
+
+// StepsAmong is [Reader.Steps] for some keys, by key.
+func (r Reader) StepsAmong(run int64, valueBytes int, keys []Key) (map[Key]*ListedStep, error) {
+	const atOnce = 50
+	found := map[Key]*ListedStep{}
+	for some := range slices.Chunk(keys, atOnce) {
+		args, places := []any{run, valueBytes}, make([]string, atOnce)
+		for i := range places { // a key is repeated to fill the list, so that there is one statement to prepare
+			args = append(args, some[i%len(some)])
+			places[i] = "$" + strconv.Itoa(len(args))
+		}
+		steps, err := rows(r, (*ListedStep).fields, selectSteps+` AND key IN (`+strings.Join(places, ", ")+`)`, args...)
+		if err != nil {
+			return nil, err
+		}
+		for _, step := range steps {
+			found[step.Key] = step
+		}
+	}
+	return found, nil
 }
 
 // StepValue returns what a run has recorded under key, or nil.
