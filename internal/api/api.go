@@ -112,6 +112,9 @@ func New(config Config) *http.ServeMux {
 		methods[rt.path] = append(methods[rt.path], rt.method)
 	}
 	for path, allowed := range methods {
+		if byID := path[:strings.LastIndex(path, "/")] + "/{id}"; byID != path && methods[byID] != nil {
+			continue // the pattern would conflict with those for an id, which answer in its place
+		}
 		mux.Handle(path, s.serve(route{right: ownerOnly, doc: doc{anyQuery: true}, handle: func(r *request) error {
 			r.w.Header().Set("Allow", strings.Join(allowed, ", "))
 			return refusal.WrongMethod.Errorf("this route takes %s", strings.Join(allowed, ", "))
