@@ -3,15 +3,13 @@
 package api
 
 import (
-	"cmp"
 	"context"
-	"crypto/subtle"
-	"errors"
 	"log/slog"
 	"net/http"
 	"slices"
 	"strings"
 
+	"github.com/pollen-flow/pollen/internal/api/access"
 	"github.com/pollen-flow/pollen/internal/auth"
 	"github.com/pollen-flow/pollen/internal/auth/identity"
 	"github.com/pollen-flow/pollen/internal/base/limits"
@@ -38,22 +36,22 @@ const (
 
 // Config is what the routes serve.
 type Config struct {
-	Limits     limits.Limits
-	Store      *store.Store
-	Bus        bus.Bus
-	Catalog    *catalog.Catalog
-	Decoder    *intake.Decoder
-	Decider    *decide.Decider
-	Inspector  *inspect.Inspector
-	Runner     *runs.Runner
-	Operator   *operations.Operator
-	Airflow    *airflow.Follower
-	Notifier   *notify.Notifier
-	Telemetry  *telemetry.Telemetry
-	Verifier   *identity.Verifier
-	Proxies    routing.Proxies
-	AdminToken string
-	Version    string
+	Limits    limits.Limits
+	Store     *store.Store
+	Bus       bus.Bus
+	Catalog   *catalog.Catalog
+	Decoder   *intake.Decoder
+	Decider   *decide.Decider
+	Inspector *inspect.Inspector
+	Runner    *runs.Runner
+	Operator  *operations.Operator
+	Airflow   *airflow.Follower
+	Notifier  *notify.Notifier
+	Telemetry *telemetry.Telemetry
+	Verifier  *identity.Verifier
+	Proxies   routing.Proxies
+	Door      *access.Door
+	Version   string
 	// Ready says why the instance should get no traffic, or is nil.
 	Ready func(context.Context) error
 }
@@ -63,12 +61,11 @@ type server struct {
 	catalog *catalog.Catalog
 	store   *store.Store
 	log     *slog.Logger
-	admin   auth.Digest
 	hooks   *hooks
 }
 
 // A right is who may use a route: any client for itself or with a grant of that
-// operation, or one of those below.
+// operation, or one of those below. The caller's role must allow it too; see [abilities].
 type right = auth.Action
 
 const (
@@ -87,20 +84,21 @@ type route struct {
 // A request is one authorised call of a route.
 type request struct {
 	*http.Request
-	w   http.ResponseWriter
-	who auth.Caller
+	w    http.ResponseWriter
+	who  auth.Caller
+	pass access.Pass
 }
 
 // New returns the handler of every route.
 func New(config Config) *http.ServeMux {
 	s := &server{
 		Config: config, catalog: config.Catalog, store: config.Store,
-		log: config.Telemetry.Log, admin: auth.DigestOf(config.AdminToken),
+		log: config.Telemetry.Log,
 	}
 	routes := slices.Concat(
-		s.definitionRoutes(), s.eventRoutes(), s.keptEventRoutes(), s.runRoutes(), s.logRoutes(), s.graphRoutes(), s.approvalRoutes(),
+		s.definitionRoutes(), s.guardPutWorkflow(s.eventRoutes()), s.keptEventRoutes(), s.runRoutes(), s.logRoutes(), s.graphRoutes(), s.approvalRoutes(),
 		s.auditRoutes(), s.failureRoutes(), s.operationRoutes(), s.workbenchRoutes(), s.previewRoutes(), s.routeErrorRoutes(),
-		s.meRoutes(), s.overviewRoutes(), s.airflowRoutes(), s.healthRoutes(),
+		s.meRoutes(), s.tokenRoutes(), s.signInRoutes(), s.overviewRoutes(), s.airflowRoutes(), s.healthRoutes(),
 	)
 	routes = append(routes, openAPIRoute(append(slices.Clip(routes), hookRoute), config.Version))
 
@@ -128,9 +126,10 @@ func New(config Config) *http.ServeMux {
 }
 
 func (s *server) serve(rt route) http.HandlerFunc {
+	ability, withdraws := rt.ability(), rt.withdraws()
 	return func(w http.ResponseWriter, plain *http.Request) {
 		r := &request{Request: plain, w: w}
-		err := s.authorise(r, rt.right)
+		err := s.authorise(r, rt.right, ability)
 		if err == nil {
 			err = rt.doc.checkQuery(r.URL.RawQuery)
 		}
@@ -139,65 +138,8 @@ func (s *server) serve(rt route) http.HandlerFunc {
 		}
 		if err != nil {
 			s.writeProblem(r, err)
+		} else if withdraws {
+			s.Door.AwaitOthers(r.Context()) // the answer ends only when this handler returns
 		}
 	}
-}
-
-func (s *server) authorise(r *request, needs right) error {
-	if needs == anyone {
-		return nil
-	}
-	actor := s.authenticate(r.Header.Get("Authorization"))
-	if actor == "" {
-		r.w.Header().Set("WWW-Authenticate", "Bearer")
-		return refusal.Unauthenticated.Errorf("send a valid token as the header Authorization: Bearer TOKEN")
-	}
-	r.who = auth.Caller{Actor: actor, Owner: cmp.Or(r.Header.Get(HeaderRunAs), string(actor)), By: "first", Role: auth.Owner}
-	if needs == adminOnly && !s.mayAdminister(r) {
-		return refusal.Forbidden.Errorf("only the admin may use this route")
-	}
-	if actor == auth.As(r.who.Owner) {
-		return nil
-	}
-	return s.authoriseRunAs(r, needs)
-}
-
-// mayAdminister reports whether a request has the rights to the service itself. Whoever acts for a client has only that client's.
-func (s *server) mayAdminister(r *request) bool {
-	return s.catalog.May(r.who.Actor, auth.Manage, auth.Service{}) && s.catalog.May(auth.As(r.who.Owner), auth.Manage, auth.Service{})
-}
-
-func (s *server) authenticate(header string) auth.Principal {
-	scheme, token, _ := strings.Cut(header, " ")
-	if !strings.EqualFold(scheme, "Bearer") {
-		return ""
-	}
-	digest := auth.DigestOf(strings.TrimSpace(token))
-	if subtle.ConstantTimeCompare(digest[:], s.admin[:]) == 1 {
-		return auth.Admin
-	}
-	return auth.As(s.catalog.ClientWithToken(digest))
-}
-
-// authoriseRunAs also audits the request, whether or not it is allowed.
-func (s *server) authoriseRunAs(r *request, needs right) error {
-	const maxReferrer = 1000
-	who := &r.who
-	if who.Referrer = cmp.Or(r.Header.Get(HeaderReferrer), r.Referer()); who.Referrer == "" || len(who.Referrer) > maxReferrer {
-		return refusal.Malformed.Errorf("to act for another client, also send the header referrer, of at most %d bytes, saying where the request comes from", maxReferrer)
-	}
-	var refused error
-	outcome := "allowed"
-	var what auth.Resource = auth.Tenant(who.Owner)
-	if needs == ownerOnly {
-		what = auth.Grants(who.Owner)
-	}
-	if !s.catalog.May(who.Actor, needs, what) {
-		outcome, refused = decide.Denied, refusal.Forbidden.Errorf("%s has no grant to do this for %q, who can give one with POST /v1/users", who.Actor, who.Owner)
-	}
-	if !s.catalog.Exists(who.Owner) {
-		return cmp.Or(refused, refusal.NotFound.Errorf("there is no client %q", who.Owner))
-	}
-	record := who.Did("request", outcome, r.Method+" "+r.URL.Path[:min(len(r.URL.Path), maxReferrer)])
-	return errors.Join(refused, s.store.Write(r.Context(), func(tx *store.Tx) error { return tx.Audit(record) }))
 }

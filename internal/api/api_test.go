@@ -16,7 +16,7 @@ func eachRoute(t *testing.T, s *servicetest.Service, visit func(method, path str
 	count := 0
 	for path, methods := range s.Get("/openapi.json").At("paths").(*value.Object).All() {
 		for _, method := range methods.(*value.Object).Keys() {
-			if path != "/healthz" && path != "/readyz" && path != "/openapi.json" && path != "/hooks/{topic}" {
+			if path != "/healthz" && path != "/readyz" && path != "/openapi.json" && path != "/hooks/{topic}" && !strings.HasPrefix(path, "/v1/sign-in") {
 				visit(strings.ToUpper(method), regexp.MustCompile(`\{\w+\}`).ReplaceAllString(path, "x"))
 				count++
 			}
@@ -47,7 +47,7 @@ func TestNoGrantReachesTheServiceOrTheGrants(t *testing.T) {
 		s := servicetest.StartInMemory(t, servicetest.Config(t))
 		deputy := s.AddClient("deputy").With("X-Acp-Orchestrate-As-Clientid", "admin", "Referrer", "test")
 		s.Post("/v1/users", `{client_id: deputy, operations: [read, trigger, manage]}`)
-		closed := regexp.MustCompile(`^/(metrics|v1/(users|airflow|pools|clients|deleted-clients|topics(/x)?$))`)
+		closed := regexp.MustCompile(`^/(metrics|v1/(users|tokens|airflow|pools|clients|deleted-clients|topics(/x)?$))`)
 		eachRoute(t, s, func(method, path string) {
 			reply, err := deputy.Try(method, path, "")
 			servicetest.Must(t, err)

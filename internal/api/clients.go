@@ -24,23 +24,19 @@ type Purge struct {
 // clientRoutes are those that clients have beside the routes of every kind.
 func (c collection) clientRoutes() []route {
 	return []route{
-		{"POST", "/v1/clients/{name}/token", adminOnly, c.replaceToken, doc{summary: "Give a client a new token, and revoke its old one", reply: c.kind}},
+		{"POST", "/v1/clients/{name}/token", adminOnly, c.replaceToken, doc{summary: "Revoke all of a client's tokens, and give it a new first one", reply: c.kind}},
 		{"GET", "/v1/deleted-clients", adminOnly, c.listDeleted, doc{summary: "List the deleted clients whose data is kept", list: true, reply: DeletedClient{}}},
-		{"POST", "/v1/clients/{name}/restore", adminOnly, c.restore, doc{summary: "Bring back a deleted client and all that it owned, with a new token", reply: c.kind}},
+		{"POST", "/v1/clients/{name}/restore", adminOnly, c.restore, doc{summary: "Bring back a deleted client and all that it owned, with one new token in place of its old ones", reply: c.kind}},
 		{"POST", "/v1/clients/{name}/purge", adminOnly, c.purge, doc{summary: "Erase all that a deleted client left, and free its id", also: http.StatusAccepted, reply: Purge{}}},
 	}
 }
 
 func (s *server) saveClient(r *request, draft catalog.Draft, mode catalog.Mode) (*catalog.Entry, string, error) {
-	return s.catalog.PutClient(r.Context(), r.who, draft, mode, false)
+	return s.catalog.PutClient(r.Context(), r.who, draft, mode)
 }
 
 func (c collection) replaceToken(r *request) error {
-	current, err := c.catalog.Find(c.kind.Name, r.who.Owner, r.PathValue("name"))
-	if err != nil {
-		return err
-	}
-	entry, token, err := c.catalog.PutClient(r.Context(), r.who, current.Draft(), catalog.Replace, true)
+	entry, token, err := c.catalog.ReplaceTokens(r.Context(), r.who, r.PathValue("name"))
 	if err != nil {
 		return err
 	}

@@ -34,7 +34,7 @@ type hooks struct {
 
 // mountHooks takes every path and method under /hooks/, so that none of them looks at a Pollen token.
 func (s *server) mountHooks(mux *http.ServeMux) {
-	s.hooks = &hooks{server: s, doorman: newDoorman()}
+	s.hooks = &hooks{server: s, doorman: newDoorman(s.Proxies)}
 	mux.Handle("/hooks/", s.serve(route{right: anyone, doc: doc{anyQuery: true}, handle: s.hooks.handle}))
 }
 

@@ -3,13 +3,13 @@ package api
 import (
 	"hash/maphash"
 	"io"
-	"net/netip"
 	"os"
 	"sync"
 	"time"
 
 	"github.com/pollen-flow/pollen/internal/base/duty"
 	"github.com/pollen-flow/pollen/internal/base/memory"
+	"github.com/pollen-flow/pollen/internal/routing"
 )
 
 const (
@@ -25,27 +25,27 @@ const (
 )
 
 // A doorman bounds what strangers can cost. It never turns away a request of ordinary size unchecked,
-// since behind a proxy the real sender has the same address as a forger.
+// since behind a proxy that is not trusted the real sender has the same address as a forger.
 type doorman struct {
-	seed  maphash.Seed
-	large chan struct{}
+	proxies routing.Proxies
+	seed    maphash.Seed
+	large   chan struct{}
 
 	mu      sync.Mutex
 	clearAt [1024]time.Time // when the addresses of each hash will have their whole allowance again
 	asked   time.Time
 }
 
-func newDoorman() *doorman {
-	return &doorman{seed: maphash.MakeSeed(), large: make(chan struct{}, largeBodies)}
+func newDoorman(proxies routing.Proxies) *doorman {
+	return &doorman{proxies: proxies, seed: maphash.MakeSeed(), large: make(chan struct{}, largeBodies)}
 }
 
 // charge takes cost from the allowance of a request's address, and returns how far that is overdrawn.
 func (d *doorman) charge(r *request, cost time.Duration) time.Duration {
-	peer, _ := netip.ParseAddrPort(r.RemoteAddr)
-	network, _ := peer.Addr().Unmap().Prefix(min(peer.Addr().Unmap().BitLen(), 64)) // one host of IPv6 has all of these
+	address := d.proxies.AddressOf(r.Request)
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	now, clearAt := time.Now(), &d.clearAt[maphash.Comparable(d.seed, network)%uint64(len(d.clearAt))]
+	now, clearAt := time.Now(), &d.clearAt[maphash.String(d.seed, address)%uint64(len(d.clearAt))]
 	used := min(max(clearAt.Sub(now), 0)+cost, refusalAllowance+longestHoldBack)
 	*clearAt = now.Add(used)
 	return used - refusalAllowance

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/pollen-flow/pollen/internal/base/memory"
+	"github.com/pollen-flow/pollen/internal/routing"
 )
 
 func strangerAt(address, body string) *request {
@@ -22,7 +23,7 @@ func strangerAt(address, body string) *request {
 
 func TestRefusalsArePacedForEachAddress(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		d := newDoorman()
+		d := newDoorman(nil)
 		took := func(address string, refusals, bodyBytes int) time.Duration {
 			started, r := time.Now(), strangerAt(address, "")
 			for range refusals {
@@ -43,9 +44,36 @@ func TestRefusalsArePacedForEachAddress(t *testing.T) {
 	})
 }
 
+func TestBehindATrustedProxyEachSenderHasItsOwnAllowance(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		proxies, err := routing.ParseProxies([]string{"192.0.2.1"})
+		if err != nil {
+			t.Fatal(err)
+		}
+		d := newDoorman(proxies)
+		took := func(peer, forwardedFor string, bodyBytes int) time.Duration {
+			started, r := time.Now(), strangerAt(peer+":1", "")
+			r.Header.Set("X-Forwarded-For", forwardedFor)
+			d.holdBack(r, bodyBytes)
+			return time.Since(started)
+		}
+		const huge, large = 32 << 20, 4 << 20
+		if took("192.0.2.1", "198.51.100.1", huge); took("192.0.2.1", "198.51.100.1", large) == 0 {
+			t.Error("the forger was not held back")
+		}
+		// Addresses share an allowance if their hashes meet, which both of these will not.
+		if other := min(took("192.0.2.1", "198.51.100.2", large), took("192.0.2.1", "198.51.100.3", large)); other != 0 {
+			t.Errorf("another sender behind the proxy waited %v", other)
+		}
+		if took("192.0.2.9", "198.51.100.4", huge); took("192.0.2.9", "198.51.100.5", large) == 0 {
+			t.Error("a stranger got a new allowance by a header of its own")
+		}
+	})
+}
+
 func TestUnprovenBodiesAreBoundedInNumberAndTime(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		d := newDoorman()
+		d := newDoorman(nil)
 		read := func(text string) (*unprovenBody, error) {
 			body := d.watch(strangerAt("192.0.2.1:1", text), 5)
 			_, err := io.ReadAll(body)

@@ -2,10 +2,10 @@ package api
 
 import (
 	"hash/maphash"
-	"strings"
 	"sync/atomic"
 	"time"
 
+	"github.com/pollen-flow/pollen/internal/api/access"
 	"github.com/pollen-flow/pollen/internal/auth"
 	"github.com/pollen-flow/pollen/internal/base/refusal"
 	"github.com/pollen-flow/pollen/internal/connect"
@@ -17,7 +17,7 @@ import (
 type caller struct {
 	id     string // "" for a stranger
 	claims *value.Object
-	client auth.Principal // if it has a Pollen token
+	holder auth.Caller // if it has a Pollen token
 }
 
 // polling stands in for the route's rate, which may leave a caller no request with which to fetch its result.
@@ -54,14 +54,18 @@ func (s *served) identify(v *visit, route *routing.Route) (caller, error) {
 	case routing.JWT:
 		return s.identifyUser(v, route.Auth)
 	}
-	client := s.authenticate(v.Header.Get("Authorization"))
-	if client == "" {
-		return caller{}, routing.ErrNoToken
+	pass, err := s.Door.Admit(v.Context(), v.Header.Get("Authorization"))
+	if err == nil {
+		err = pass.Need(auth.ToSend)
 	}
+	if err != nil {
+		return caller{}, err
+	}
+	client := pass.Actor
 	if !s.catalog.May(client, auth.Trigger, auth.Tenant(v.owner)) {
 		return caller{}, refusal.Forbidden.Errorf("%s has no grant to trigger the workflows of %s", client, v.owner)
 	}
-	who := caller{id: "client " + string(client), client: client}
+	who := caller{id: "client " + string(client), holder: pass.Caller}
 	if route.SeesClaims() {
 		who.claims = routing.ClientClaims(string(client))
 	}
@@ -72,8 +76,8 @@ func (s *served) identify(v *visit, route *routing.Route) (caller, error) {
 var forgeries = &routing.Rate{Rate: connect.Rate{Spacing: 10 * time.Millisecond}, Burst: 500}
 
 func (s *served) identifyUser(v *visit, by *routing.Auth) (caller, error) {
-	scheme, token, _ := strings.Cut(v.Header.Get("Authorization"), " ")
-	if token = strings.TrimSpace(token); token == "" || !strings.EqualFold(scheme, "Bearer") {
+	token := access.Bearer(v.Header.Get("Authorization"))
+	if token == "" {
 		return caller{}, routing.ErrNoToken
 	}
 	trust, err := by.Trust(s.catalog.Vars(v.owner))

@@ -53,7 +53,8 @@ func (s *served) startOnce(v *visit, order runs.Order) (*store.Asker, error) {
 		return nil, err
 	}
 	order.Cause, order.Trace = store.Cause{Type: "route", Route: v.route.Pattern}, telemetry.TraceOf(v.Header)
-	who := auth.Caller{Actor: cmp.Or(v.caller.client, auth.As(v.owner)), Owner: v.owner, Referrer: "route:" + v.route.Pattern}
+	who := v.caller.holder
+	who.Actor, who.Owner, who.Referrer = cmp.Or(who.Actor, auth.As(v.owner)), v.owner, "route:"+v.route.Pattern
 	_, err := s.Runner.Start(v.Context(), who, order)
 	switch kind := refusal.KindOf(err); {
 	case err == nil:

@@ -30,9 +30,11 @@ func (s *served) describe(v *visit, method string, isPreflight bool) (*routing.A
 		return v.preflight(allowed)
 	}
 	// Whoever may read the workflows knows all their routes, and may have no end user's token.
-	v.who.Actor, v.who.Owner = s.authenticate(v.Header.Get("Authorization")), v.owner
+	pass, notAdmitted := s.Door.Admit(v.Context(), v.Header.Get("Authorization"))
+	v.who = pass.Caller
+	v.who.Owner = v.owner
 	routes, passes := v.table.Routes, map[string]bool{}
-	if v.who.Actor == "" || !s.mayRead(&v.request) {
+	if notAdmitted != nil || !s.mayRead(&v.request) {
 		routes = slices.DeleteFunc(slices.Clone(routes), func(r *routing.Route) bool {
 			way := string(r.Auth.Scheme)
 			if r.Auth.Scheme == routing.JWT {

@@ -52,8 +52,11 @@ func (c Caller) Did(kind, outcome, name string) *store.AuditRecord {
 	}
 }
 
+// TokenPrefix starts each token that the service makes.
+const TokenPrefix = "pollen_"
+
 // NewToken returns a token of 128 random bits.
-func NewToken() string { return "pollen_" + rand.Text() }
+func NewToken() string { return TokenPrefix + rand.Text() }
 
 // A Digest is what is kept of a token. Tokens are random, so a fast hash is enough.
 type Digest [sha256.Size]byte

@@ -1,50 +1,50 @@
 package catalog
 
 import (
+	"bytes"
+	"cmp"
 	"context"
 	"regexp"
 
 	"github.com/pollen-flow/pollen/internal/auth"
+	"github.com/pollen-flow/pollen/internal/base/refusal"
 	"github.com/pollen-flow/pollen/internal/spec"
-	"github.com/pollen-flow/pollen/internal/store"
 )
 
 var clientKind = &Kind{
-	Name: KindClient, Doc: "Has a token, and owns what it creates.", Keys: new(clientKeys),
+	Name: KindClient, Doc: "A team, which has tokens and members, and owns what it creates.", Keys: new(clientKeys),
 	Route: "/v1/clients", Access: AdminOnly, nameKey: "id", names: clientName,
-	compile: compileClient, admit: func(a *admission) { a.forbidden = a.checkFree(a.entry.Name.Name) },
+	compile: compileClient, admit: admitClient, save: saveClient,
 }
 
 var clientName = nameRule{regexp.MustCompile(`^[A-Za-z0-9._@-]{1,100}$`), "at most 100 letters, digits, dots, underscores, hyphens and @"}
 
 type clientKeys struct {
-	ID    string      `key:"id" doc:"The name under which it owns things and is given rights."`
-	Email spec.Text   `key:"email" doc:"Where mail about its runs goes."`
-	DAGs  []spec.Text `key:"dags" doc:"The Airflow DAGs that it may name and report on; * stands for any text."`
-	Token string      `key:"token,reported" doc:"Shown only when it is made. It cannot be sent."`
+	ID      string           `key:"id" doc:"The name under which it owns things and is given rights."`
+	Email   spec.Text        `key:"email" doc:"Where mail about its runs goes."`
+	DAGs    []spec.Text      `key:"dags" doc:"The Airflow DAGs that it may name and report on; * stands for any text."`
+	Members spec.Map[string] `key:"members" entry:"the role of %s" doc:"The role of each group or verified email address that may sign in: viewer, sender, operator, author or owner. Write a group with an @ in its name as group:NAME."`
+	Token   string           `key:"token,reported" doc:"Its first token, an owner. Shown only when it is made. It cannot be sent."`
 	commonKeys
 }
 
-// A Client is a team or a program with a token of its own.
+// A Client is a team. The admin has such a definition only to hold its members.
 type Client struct {
-	Email string
-	dags  []string // patterns for the Airflow DAGs that it may use
-	token auth.Digest
-}
-
-// tokenFile is where a client's definition keeps the digest of its token.
-const tokenFile = "token"
-
-func tokenFiles(token string) map[string][]byte {
-	digest := auth.DigestOf(token)
-	return map[string][]byte{tokenFile: digest[:]}
+	Email   string
+	dags    []string // patterns for the Airflow DAGs that it may use
+	members map[member]auth.Role
 }
 
 func compileClient(in *compiler) any {
 	var keys clientKeys
 	in.readKeys(&keys)
-	if id := in.entry.Name.Name; id == auth.Admin || id == auth.Watcher || id == auth.Scheduler {
+	switch id := in.entry.Name.Name; {
+	case id == auth.Watcher || id == auth.Scheduler:
 		in.Addf(in.root.Position, "the id %q is kept for the service", id)
+	case id == auth.Admin && (in.root.Get("members") == nil || keys.Email.Value != "" || len(keys.DAGs) > 0):
+		in.Addf(in.root.Position, "the id %q is kept for the service; its definition has only members", id)
+	case id == auth.Admin:
+		in.entry.Files = nil // its first token is not the catalog's
 	}
 	if token := in.root.Get("token"); token != nil { // it would be stored with the source, and would not be the token
 		in.Addf(token.Position, "the service makes a client's token, so leave the key out; POST /v1/clients/ID/token gives a new one")
@@ -54,42 +54,46 @@ func compileClient(in *compiler) any {
 			in.Addf(pattern.At, "%q is not a DAG's id, or one with * for any text", pattern.Value)
 		}
 	}
-	client := &Client{dags: spec.Values(keys.DAGs)}
+	client := &Client{dags: spec.Values(keys.DAGs), members: readMembers(&in.Reader, keys.Members)}
 	if keys.Email.Value != "" {
 		client.Email = mailAddress(&in.Reader, keys.Email)
 	}
-	copy(client.token[:], in.draft.Files[tokenFile])
 	return client
 }
 
-// PutClient is [Catalog.Put] for a client. A new one gets a token, which is returned
-// only here. So does an old one if newToken is set, and its earlier token is void.
-func (c *Catalog) PutClient(ctx context.Context, who auth.Caller, draft Draft, mode Mode, newToken bool) (_ *Entry, token string, err error) {
-	if current := c.Get(KindClient, auth.Admin, draft.Name); current != nil && !newToken {
-		draft.Files = current.Files
-	} else {
-		token = auth.NewToken()
-		draft.Files = tokenFiles(token)
+// admitClient leaves a client's first token as it is, however the new version came about.
+func admitClient(a *admission) {
+	if current := a.get(a.entry.Name); current != nil {
+		a.entry.Files = current.Files
 	}
+	a.forbidden = cmp.Or(a.who.Need(auth.ToOwn), a.checkFree(a.entry.Name.Name))
+}
+
+func saveClient(s *saving, entry *Entry) error {
+	switch id := entry.Name.Name; {
+	case id == auth.Admin && entry.Deleted: // it could then be purged
+		return refusal.Conflict.Errorf("the admin cannot be deleted; to let nobody sign in as it, give it no members")
+	case id != auth.Admin && s.who.Owner == id: // the one change that a client makes to its own definition
+		s.record.Kind, s.record.Outcome, s.record.Version = KindToken, "revoked", 0
+	}
+	return nil
+}
+
+// PutClient is [Catalog.Put] for a client. A new one gets its first token, which is returned only here.
+func (c *Catalog) PutClient(ctx context.Context, who auth.Caller, draft Draft, mode Mode) (_ *Entry, token string, _ error) {
+	token, draft.Files = firstTokenFiles()
 	entry, err := c.Put(ctx, who, draft, mode)
+	if err != nil || !bytes.Equal(entry.Files[digestFile], draft.Files[digestFile]) {
+		token = ""
+	}
 	return entry, token, err
 }
 
-// ClientWithToken returns the id of the client that has a token, or "".
-func (v View) ClientWithToken(digest auth.Digest) string {
-	for client := range v.listed(tokenName(digest), 0) {
-		return client.Name.Name
-	}
-	return ""
-}
-
-// tokenName names the list in which a snapshot has the client with a token.
-func tokenName(digest auth.Digest) store.Name {
-	return store.Name{Kind: tokenFile, Name: string(digest[:])}
-}
-
-// Client returns a client, or nil.
+// Client returns a client, or nil. The admin is none.
 func (v View) Client(id string) *Client {
+	if id == auth.Admin {
+		return nil
+	}
 	return specOf[*Client](v.Get(KindClient, auth.Admin, id))
 }
 

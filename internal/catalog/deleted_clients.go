@@ -73,9 +73,8 @@ func (v View) checkFree(id string) error {
 	}
 }
 
-// RestoreClient brings back a deleted client with all that it owned, and returns its new token.
+// RestoreClient brings back a deleted client with all that it owned but its tokens, and returns its new first one.
 func (c *Catalog) RestoreClient(ctx context.Context, who auth.Caller, id string) (entry *Entry, token string, err error) {
-	token = auth.NewToken()
 	err = c.change(ctx, who, func(p *Plan) error {
 		client, err := p.findDeleted(id)
 		if err != nil {
@@ -88,14 +87,12 @@ func (c *Catalog) RestoreClient(ctx context.Context, who auth.Caller, id string)
 		if err != nil {
 			return err
 		}
-		// Its address and its DAGs are gone if its last version has outlived the retention.
+		// Its address, DAGs and members are gone if its last version has outlived the retention.
 		source := value.Marshal(value.ObjectOf("id", id))
 		if last := len(versions) - 2; last >= 0 && !versions[last].Deleted {
 			source = versions[last].Source
 		}
-		if entry, err = c.compile(Draft{Kind: KindClient, Name: id, Source: source, Files: tokenFiles(token), stored: true}, auth.Admin); err == nil {
-			p.add(entry)
-		}
+		entry, token, err = p.startTokensAnew(Draft{Kind: KindClient, Name: id, Source: source, stored: true})
 		return err
 	})
 	return entry, token, err

@@ -30,6 +30,7 @@ func compileGrant(in *compiler) any {
 
 // admitGrant asks that the client exist. That is not a reference, since a grant does not keep a client from being deleted.
 func admitGrant(a *admission) {
+	a.forbidden = a.who.Need(auth.ToOwn)
 	if id := a.entry.Name.Name; !a.Exists(id) {
 		a.problems.Addf(diag.Position{}, "there is no client %q", id)
 	}

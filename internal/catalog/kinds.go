@@ -34,7 +34,7 @@ var Kinds = []*Kind{
 }
 
 // allKinds also has the kinds that have no routes of their own, and tell every instance of something.
-var allKinds = append(slices.Clone(Kinds), asideKind, retiredKind, purgeKind, resizeKind)
+var allKinds = append(slices.Clone(Kinds), asideKind, retiredKind, purgeKind, resizeKind, tokenKind)
 
 // A Kind is all that the service knows about one kind of definition. Each of its functions but compile may be nil.
 type Kind struct {

@@ -101,14 +101,19 @@ func (s *snapshot) set(item filed, keep bool) *Entry {
 }
 
 // listsOf names the lists that have an entry: its owner's definitions of its kind, everyone's,
-// and the users of each definition that it names. A client is also the one user of its token.
+// and the users of each definition that it names. A token is also found by its digest, and a rule that puts workflows by its topics.
 func listsOf(item filed) []store.Name {
 	lists := append(make([]store.Name, 0, 4), shelf(item.under.Kind, item.under.Owner), shelf(item.under.Kind, ""))
 	for _, needed := range item.entry.needs {
 		lists = append(lists, needed.Name)
 	}
-	if client := specOf[*Client](item.entry); client != nil {
-		lists = append(lists, tokenName(client.token))
+	if digest := item.entry.Files[digestFile]; digest != nil && (item.under.Kind == KindClient || item.under.Kind == KindToken) {
+		lists = append(lists, digestList(digest))
+	}
+	if rule := specOf[*Rule](item.entry); rule != nil && rule.Enabled && rule.PutWorkflow != nil {
+		for _, ear := range rule.Ears {
+			lists = append(lists, puttersList(rule.Owner, ear.Topic))
+		}
 	}
 	return lists
 }

@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"net"
 	"os"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -23,7 +24,8 @@ func serveCommand() *cobra.Command {
 pools/. Edits to it apply while serving.
 
 Credentials come only from the environment: POLLEN_ADMIN_TOKEN, POLLEN_ENCRYPTION_KEY,
-and for each server a pair such as POLLEN_SMTP_USERNAME and POLLEN_SMTP_PASSWORD.`,
+POLLEN_OIDC_CLIENT_SECRET, and for each server a pair such as
+POLLEN_SMTP_USERNAME and POLLEN_SMTP_PASSWORD.`,
 		Args: cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if len(args) > 0 {
@@ -41,6 +43,7 @@ and for each server a pair such as POLLEN_SMTP_USERNAME and POLLEN_SMTP_PASSWORD
 			config.Version = version()
 			config.AdminToken, config.EncryptionKey = os.Getenv("POLLEN_ADMIN_TOKEN"), os.Getenv("POLLEN_ENCRYPTION_KEY")
 			config.Mail.Username, config.Mail.Password = os.Getenv("POLLEN_SMTP_USERNAME"), os.Getenv("POLLEN_SMTP_PASSWORD")
+			config.SignIn.ClientSecret = strings.TrimSpace(os.Getenv("POLLEN_OIDC_CLIENT_SECRET"))
 
 			ctx, stop := interruptible(cmd)
 			defer stop()
@@ -66,6 +69,7 @@ and for each server a pair such as POLLEN_SMTP_USERNAME and POLLEN_SMTP_PASSWORD
 	flags.StringVar(&config.Database, "db", "", "keep the state in PostgreSQL at this `URL`, not in SQLite")
 	addKafkaFlags(flags, &config.Kafka)
 	addRouteFlags(flags, &config)
+	addSignInFlags(flags, &config.SignIn)
 	addRegistryFlags(flags, &config.Registry)
 	addAirflowFlags(flags, &config.Airflow)
 	flags.StringVar(&config.Mail.Server, "smtp", "", "the mail server's `HOST:PORT`")

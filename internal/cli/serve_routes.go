@@ -7,5 +7,5 @@ import (
 )
 
 func addRouteFlags(flags *pflag.FlagSet, config *server.Config) {
-	flags.StringSliceVar(&config.TrustedProxies, "trusted-proxy", nil, "the `ADDRESS` or CIDR range of a proxy whose X-Forwarded-For says who calls a route")
+	flags.StringSliceVar(&config.TrustedProxies, "trusted-proxy", nil, "the `ADDRESS` or CIDR range of a proxy whose X-Forwarded-For says who calls a route or a webhook")
 }

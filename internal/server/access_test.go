@@ -40,11 +40,14 @@ func TestEveryRouteKeepsOutStrangers(t *testing.T) {
 
 	nobody, walked := s.With("Authorization", ""), 0
 	for template, methods := range nobody.Get("/openapi.json").At("paths").(*value.Object).All() {
-		path := strings.NewReplacer("{name}", name, "failures/{id}", "failures/"+failure, "{id}", name).Replace(template)
+		path := strings.NewReplacer("{name}", name, "failures/{id}", "failures/"+failure, "{id}/items", name+"/items?node=a", "{id}", name).Replace(template)
 		for _, method := range methods.(*value.Object).Keys() {
 			method = strings.ToUpper(method)
 			if walked++; path == "/healthz" || path == "/readyz" {
 				nobody.Get(path)
+				continue
+			}
+			if strings.HasPrefix(path, "/v1/sign-in") { // they are for those who have no token yet
 				continue
 			}
 			if strings.HasPrefix(path, "/hooks/") { // no token opens a topic that has no webhook
@@ -60,7 +63,7 @@ func TestEveryRouteKeepsOutStrangers(t *testing.T) {
 			servicetest.Must(t, err)
 			emptyList := reply.Status == 200 && reply.Text("items") == "[]"
 			ownInput := reply.Status == 422 && (method == "PUT" || path == template) // it would be the stranger's own
-			ownView := reply.Status == 200 && (path == "/v1/me" || path == "/v1/overview") && !strings.Contains(reply.Body, name)
+			ownView := reply.Status == 200 && method == "GET" && path == template && !strings.Contains(reply.Body, name) && !strings.Contains(reply.Body, `"failures":1`)
 			if !emptyList && !ownInput && !ownView && reply.Status != 403 && reply.Status != 404 || strings.Contains(reply.Body, "private") {
 				t.Errorf("%s %s gave a stranger %d %s", method, path, reply.Status, reply.Body)
 			}

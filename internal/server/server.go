@@ -13,6 +13,7 @@ import (
 
 	"github.com/pollen-flow/pollen/flow"
 	"github.com/pollen-flow/pollen/internal/api"
+	"github.com/pollen-flow/pollen/internal/api/access"
 	"github.com/pollen-flow/pollen/internal/auth"
 	"github.com/pollen-flow/pollen/internal/auth/identity"
 	"github.com/pollen-flow/pollen/internal/base/limits"
@@ -52,6 +53,7 @@ type Config struct {
 	Kafka    KafkaConfig
 	Registry RegistryConfig
 	Airflow  AirflowConfig
+	SignIn   SignInConfig
 
 	AdminToken     string // by default kept in Data
 	EncryptionKey  string // likewise
@@ -76,7 +78,7 @@ type Config struct {
 
 // DefaultConfig is the service with no flags.
 func DefaultConfig() Config {
-	return Config{Data: ".pollen", Limits: limits.Default(), AlertBacklog: 10_000, AlertLag: 10_000, AlertStall: 30 * time.Second, Drain: 10 * time.Second, Log: slog.Default(), Kafka: kafka.DefaultConfig()}
+	return Config{Data: ".pollen", Limits: limits.Default(), AlertBacklog: 10_000, AlertLag: 10_000, AlertStall: 30 * time.Second, Drain: 10 * time.Second, Log: slog.Default(), Kafka: kafka.DefaultConfig(), SignIn: defaultSignIn()}
 }
 
 // A Service is one instance.
@@ -88,6 +90,8 @@ type Service struct {
 	proxies   routing.Proxies
 	bus       bus.Bus
 	catalog   *catalog.Catalog
+	door      *access.Door
+	verifier  *identity.Verifier
 	keeper    *connect.Keeper
 	decoder   *intake.Decoder
 	notifier  *notify.Notifier
@@ -172,6 +176,9 @@ func (s *Service) wire(ctx context.Context) (err error) {
 		LookBack: decide.LookBack(s.queue),
 		JSONOnly: schemas == nil && !config.replay, // a replay is given events that are already decoded
 	})
+	if err := s.openDoor(); err != nil {
+		return err
+	}
 	s.keeper = s.newKeeper()
 	s.closers = append(s.closers, s.keeper.Close)
 	s.decoder = intake.New(intake.Config{Limits: config.Limits, Catalog: s.catalog, Outbox: inStore, Registry: schemas, Replay: config.replay})
@@ -241,8 +248,8 @@ func (s *Service) Handler() http.Handler {
 	})
 	mux := api.New(api.Config{
 		Limits: s.config.Limits, Store: s.store, Bus: s.bus, Catalog: s.catalog, Decoder: s.decoder, Decider: s.decider, Inspector: inspector,
-		Runner: s.runner, Operator: s.operator, Airflow: s.airflow, Notifier: s.notifier, Telemetry: s.telemetry, AdminToken: s.config.AdminToken, Version: s.config.Version, Ready: s.ready,
-		Verifier: identity.NewVerifier(s.outbound.For, s.config.Log), Proxies: s.proxies,
+		Runner: s.runner, Operator: s.operator, Airflow: s.airflow, Notifier: s.notifier, Telemetry: s.telemetry, Door: s.door, Version: s.config.Version, Ready: s.ready,
+		Verifier: s.verifier, Proxies: s.proxies,
 	})
 	ui.Mount(mux)
 	return mux

@@ -25,7 +25,7 @@ func (s *Service) startUpkeep() {
 	every := func(what string, interval time.Duration, once func(context.Context) error) {
 		s.upkeep.start(func(ctx context.Context) { duty.Every(ctx, s.config.Log, what, interval, nil, once) })
 	}
-	every("follow the catalog", catalogPoll, s.catalog.Refresh)
+	every("follow the catalog", catalogPoll, s.door.Follow)
 	every("say that this instance is alive", takeover.Heartbeat, s.instance.KeepAlive)
 	every("recover interrupted work", takeover.Heartbeat, s.instance.Beat)
 	if s.config.replay {

@@ -1,4 +1,5 @@
 // Package identity checks the JSON Web Tokens of a route's end users, by the keys that their issuer publishes.
+// A [Provider] uses the same checks to sign people in to the service itself.
 package identity
 
 import (
@@ -43,10 +44,6 @@ type Trust struct {
 
 // Check refuses a trust that no token could meet, or that tokens for any other service would.
 func (t *Trust) Check() error {
-	isAddress := func(text string) bool {
-		u, err := url.Parse(text)
-		return err == nil && (u.Scheme == "https" || u.Scheme == "http") && u.Host != ""
-	}
 	switch {
 	case t.Issuer == "":
 		return errors.New("jwt needs an issuer")
@@ -60,6 +57,11 @@ func (t *Trust) Check() error {
 		return errors.New("the issuer is the token's iss, which ends before /.well-known/")
 	}
 	return nil
+}
+
+func isAddress(text string) bool {
+	u, err := url.Parse(text)
+	return err == nil && (u.Scheme == "https" || u.Scheme == "http") && u.Host != ""
 }
 
 // An Identity is what a token says. It is shared, and must not be changed.

@@ -102,7 +102,7 @@ func (i *issuer) renew() (any, error) {
 	defer cancel()
 	keys, err := i.fetch(ctx)
 	if err != nil && !i.failing {
-		i.log.Warn("cannot fetch the keys of a route's issuer", "owner", i.owner, "issuer", i.name, "error", err)
+		i.log.Warn("cannot fetch the keys of an issuer", "owner", i.owner, "issuer", i.name, "error", err)
 	}
 	if i.lastTry, i.failing = time.Now(), err != nil; err != nil {
 		return nil, err
@@ -117,20 +117,16 @@ func (i *issuer) renew() (any, error) {
 func (i *issuer) fetch(ctx context.Context) (keys []jose.JSONWebKey, err error) {
 	address := i.jwks
 	if address == "" {
-		var described struct {
-			Issuer string `json:"issuer"`
-			JWKS   string `json:"jwks_uri"`
-		}
-		if err := i.get(ctx, strings.TrimSuffix(i.name, "/")+"/.well-known/openid-configuration", &described); err != nil {
+		described, err := discover(ctx, i.client, i.name)
+		if err != nil {
 			return nil, err
-		} else if address = described.JWKS; !sameIssuer(described.Issuer, i.name) {
-			return nil, fmt.Errorf("it calls itself %.200q", described.Issuer)
 		}
+		address = described.JWKS
 	}
 	var published struct {
 		Keys []json.RawMessage `json:"keys"`
 	}
-	if err := i.get(ctx, address, &published); err != nil {
+	if err := getJSON(ctx, i.client, address, "", &published); err != nil {
 		return nil, err
 	}
 	// A set may have keys for encryption, or of a kind that is not known here.
@@ -146,12 +142,36 @@ func (i *issuer) fetch(ctx context.Context) (keys []jose.JSONWebKey, err error) 
 	return keys, nil
 }
 
-func (i *issuer) get(ctx context.Context, address string, into any) error {
+// A description is what an issuer publishes about itself.
+type description struct {
+	Issuer        string   `json:"issuer"`
+	JWKS          string   `json:"jwks_uri"`
+	Authorization string   `json:"authorization_endpoint"`
+	Token         string   `json:"token_endpoint"`
+	UserInfo      string   `json:"userinfo_endpoint"`
+	Scopes        []string `json:"scopes_supported"`
+}
+
+func discover(ctx context.Context, client *http.Client, issuer string) (*description, error) {
+	described := new(description)
+	if err := getJSON(ctx, client, strings.TrimSuffix(issuer, "/")+"/.well-known/openid-configuration", "", described); err != nil {
+		return nil, err
+	} else if !sameIssuer(described.Issuer, issuer) {
+		return nil, fmt.Errorf("it calls itself %.200q", described.Issuer)
+	}
+	return described, nil
+}
+
+// getJSON sends bearer as the request's token, unless it is "".
+func getJSON(ctx context.Context, client *http.Client, address, bearer string, into any) error {
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, address, nil)
 	if err != nil {
 		return err
 	}
-	response, err := i.client.Do(request)
+	if bearer != "" {
+		request.Header.Set("Authorization", "Bearer "+bearer)
+	}
+	response, err := client.Do(request)
 	if err != nil {
 		return err
 	}
