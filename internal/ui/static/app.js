@@ -45,7 +45,7 @@ async function load(signal) {
   const me = await get("v1/me", signal);
   const visit = {
     name: "", query: Object.fromEntries(new URLSearchParams(search)), page, me, signal,
-    may: (ability) => me.may?.includes(ability) ?? true, go: (address) => signal.aborted || open(address),
+    may: (ability) => me.may.includes(ability), go: (address) => signal.aborted || open(address),
   };
   return [visit, await contentOf(visit)];
 }

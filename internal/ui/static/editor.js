@@ -22,6 +22,7 @@ import { notice, toast } from "./parts.js";
  * @property {(text: string) => Sent | undefined | Promise<Sent | undefined>} request Gives what to send. It may ask the user, throw, or give nothing to stop.
  * @property {(mistakes: Mistake[]) => Content} [showMistakes] Points at the service's complaints, and gives what to show below the buttons.
  * @property {(saved: Json) => string} next The page to open once it is saved.
+ * @property {(address: string) => Promise<Json>} [load] Fetches a definition as stored is given, if a GET does not.
  * @property {Content} [buttons] Beside Save.
  */
 
@@ -33,7 +34,7 @@ import { notice, toast } from "./parts.js";
  * @param {Editing} editing
  * @returns {HTMLFormElement} It gets an input event whenever its fields have been filled from a text.
  */
-export function editor({ visit, kind, route = `v1/${kind}s`, stored, fields, read, write, textOf, request, showMistakes, next, buttons }) {
+export function editor({ visit, kind, route = `v1/${kind}s`, stored, fields, read, write, textOf, request, showMistakes, next, load = get, buttons }) {
   const draft = draftOf(visit, `edit ${kind} ${stored ? JSON.stringify(nameOf(stored)) : "new"}`);
   const message = h("div.outcome"), conflict = h("div.outcome");
   /** @type {Base} */
@@ -100,8 +101,8 @@ export function editor({ visit, kind, route = `v1/${kind}s`, stored, fields, rea
       finish(await (address ? call("PUT", address, { ...sent, etag: base.etag }) : call("POST", route, sent)), text);
     } catch (error) {
       if (error.mistakes?.length && showMistakes) return showMistakes(error.mistakes);
-      if (error.status !== 412) throw error;
-      const current = await get(address).catch((missing) => (missing.status === 404 ? undefined : Promise.reject(missing)));
+      if (error.status !== 412 || !address) throw error;
+      const current = await load(address).catch((missing) => (missing.status === 404 ? undefined : Promise.reject(missing)));
       // An earlier try may have been saved, and its answer lost.
       if (current && textOf(current) === text) finish(current, text);
       else showConflict(current);

@@ -26,7 +26,8 @@ export function duration(ms) {
   if (ms < 60_000) return `${Number((ms / 1000).toFixed(1))} s`;
   const minutes = Math.floor(ms / 60_000);
   if (minutes < 60) return `${minutes} min ${Math.floor(ms / 1000) % 60} s`;
-  return `${Math.floor(minutes / 60)} h ${minutes % 60} min`;
+  const hours = Math.floor(minutes / 60);
+  return hours < 48 ? `${hours} h ${minutes % 60} min` : `${Math.floor(hours / 24)} d ${hours % 24} h`;
 }
 
 /** Milliseconds since the epoch, with the fraction that Date drops. */

@@ -9,7 +9,7 @@ import { linkButton } from "./parts.js";
 /** @import { Live } from "./live.js" */
 
 /** @type {(item: Json) => unknown} */
-const identityOf = (item) => item.id ?? item.position ?? item.name ?? item.key ?? item;
+const identityOf = (item) => item.id ?? item.position ?? item.name ?? item.key ?? item.index ?? item;
 
 /**
  * One page of a list, with links to the others. The address holds the cursors of the way there, so Back and a shared link keep the place.
@@ -17,10 +17,10 @@ const identityOf = (item) => item.id ?? item.position ?? item.name ?? item.key ?
  * @param {string} route
  * @param {Record<string, unknown>} filter What the route is asked with.
  * @param {(items: Json[], refresh: () => Promise<void>, answer: Json) => Content} render It gets no items only if the whole list has none.
- * @param {{limit?: number, every?: number}} [options]
+ * @param {{limit?: number, every?: number, labels?: string[]}} [options] labels are of the links to the first, previous and next page.
  * @returns {Promise<Live>}
  */
-export function liveList({ signal, query, page }, route, filter, render, { limit = 50, every } = {}) {
+export function liveList({ signal, query, page }, route, filter, render, { limit = 50, every, labels = ["Newest", "Newer", "Older"] } = {}) {
   const cursors = query.cursor?.split(" ") ?? [];
   /** @type {(way: string[]) => string} */
   const at = (way) => withQuery(page, { ...query, cursor: way.join(" ") });
@@ -30,9 +30,9 @@ export function liveList({ signal, query, page }, route, filter, render, { limit
   function draw(list, refresh) {
     if (!list.items.length && !list.next && cursors.length) return location.replace(newer) ?? null;
     const pager = h("nav.actions", { "aria-label": "Pages" },
-      cursors.length > 1 && linkButton("Newest", at([])),
-      cursors.length > 0 && linkButton("Newer", newer),
-      list.next && linkButton("Older", at([...cursors, list.next])));
+      cursors.length > 1 && linkButton(labels[0], at([])),
+      cursors.length > 0 && linkButton(labels[1], newer),
+      list.next && linkButton(labels[2], at([...cursors, list.next])));
     if (!list.items.length && list.next) return [h("p.muted", "Nothing has been found so far. There is more to look through."), pager];
     return [render(list.items, refresh, list), pager];
   }

@@ -1,6 +1,7 @@
 // @ts-nocheck
 // What surrounds every page: the menu, and who is signed in.
 import { h, svg } from "./dom.js";
+import { followPending, pendingCounts } from "./pending.js";
 
 // Label, address and the path of an icon on a grid of 20. The daily work comes first, and then what is defined.
 const sections = [
@@ -29,10 +30,11 @@ export function shell(visit, signOut, content) {
   const section = page.split("/")[1]?.replace(/^new-(.*)/, "$1s"), isSetting = settings.some(([, address]) => address === section);
   const item = ([label, address, icon]) =>
     h("a", { href: `#/${address}`, class: ["Topics", "Settings"].includes(label) && "apart", "aria-current": (isSetting ? label === "Settings" : address === section) && "page" },
-      svg("svg", { viewBox: "0 0 20 20", "aria-hidden": "true" }, svg("path", { d: icon })), label);
+      svg("svg", { viewBox: "0 0 20 20", "aria-hidden": "true" }, svg("path", { d: icon })), label, pendingCounts[address]);
   const tabs = isSetting && page === `#/${section}` && h("nav.segments", { "aria-label": "Settings" },
     settings.map(([label, address]) => h("a", { href: `#/${address}`, "aria-current": address === section && "page" }, label)));
   const main = h("main.stack", tabs, content);
+  followPending(visit);
   return h("div.shell",
     h("button.skip", { onclick: () => main.querySelector("h1").focus() }, "Skip the menu"),
     h("aside",
