@@ -6,6 +6,7 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"time"
 )
 
 const batchSize = 500
@@ -80,6 +81,19 @@ func (o *openKeys) hold(count int) (rate, error) {
 	})
 }
 
+// compareKeyLists times a page of a rule's keys, and a search that finds one key and reads as many others as a page may.
+func compareKeyLists(small, large *openKeys, among string) error {
+	for _, list := range []struct{ what, query, target string }{{"a page of", "", "≤ 2×"}, {"a search among", "?q=999", "≤ 10×"}} {
+		few, errSmall := small.medianGet("/v1/rules/all/keys" + list.query)
+		many, errLarge := large.medianGet("/v1/rules/all/keys" + list.query)
+		if err := errors.Join(errSmall, errLarge); err != nil {
+			return err
+		}
+		summary.add(fmt.Sprintf("%s %s (%v)", list.what, among, many.Round(100*time.Microsecond)), "1000 keys", ratio(many, few), list.target)
+	}
+	return nil
+}
+
 func benchOpenKeys() error {
 	// A debounce replaces the one event in its key's row, and a count adds a row for each.
 	gates := []struct{ name, keys string }{{"debounce", "debounce: {quiet: 24h"}, {"count", "count: {at_least: 10000, within: 24h"}}
@@ -101,7 +115,10 @@ func benchOpenKeys() error {
 				t.add(gate.name, store.name, rates[0], rates[1], cost, before.resident, after.resident, growth)
 				summary.add(fmt.Sprintf("an event's cost with %d keys open in a %s, on %s", many, gate.name, store.name), fmt.Sprint(few, " keys"), cost, "≤ 2×")
 				summary.add("memory for the same", fmt.Sprint(few, " keys"), growth, "≈ 1×")
-				return errors.Join(errSmall, errLarge)
+				if err := errors.Join(errSmall, errLarge); err != nil {
+					return err
+				}
+				return compareKeyLists(small, large, fmt.Sprintf("%d keys of a %s, on %s", many, gate.name, store.name))
 			}
 			err := withOpenKeys(store, gate.keys, many, func(large *openKeys) error {
 				return withOpenKeys(store, gate.keys, few, func(small *openKeys) error { return compare(small, large) })

@@ -13,6 +13,7 @@ import (
 	"github.com/pollen-flow/pollen/internal/decide"
 	"github.com/pollen-flow/pollen/internal/intake"
 	"github.com/pollen-flow/pollen/internal/spec/diag"
+	"github.com/pollen-flow/pollen/internal/spec/document"
 	"github.com/pollen-flow/pollen/pql"
 	"github.com/pollen-flow/pollen/value"
 )
@@ -28,17 +29,24 @@ type Sketch struct {
 
 // A Preview is what a [Sketch] would do. Its mistakes are an answer, not an error.
 type Preview struct {
-	Mistake      *diag.Problem  `json:"mistake,omitzero" required:"false" doc:"In match, with its place in that text"`
-	Clause       *pql.Clause    `json:"clause,omitzero" required:"false" doc:"The whole of match on the event"`
-	RuleMistakes []diag.Problem `json:"rule_mistakes,omitempty" doc:"In rule, with their places in that text"`
-	Topics       []string       `json:"topics,omitempty" doc:"That the rule would hear"`
-	NewTopics    []string       `json:"new_topics,omitempty" doc:"Those of them that saving it would register"`
-	Warnings     []string       `json:"warnings,omitempty"`
-	Part         string         `json:"part,omitempty" doc:"Of a join, that the event would fill"`
-	Key          string         `json:"key,omitempty" doc:"That the event would have at the gate"`
-	KeyError     string         `json:"key_error,omitempty" doc:"Why it has none"`
-	Params       *value.Object  `json:"params,omitzero" required:"false" doc:"That a run would get from the event"`
-	ParamsError  string         `json:"params_error,omitempty" doc:"Why the workflow would refuse them"`
+	Mistake      *diag.Problem `json:"mistake,omitzero" required:"false" doc:"In match, with its place in that text"`
+	Clause       *pql.Clause   `json:"clause,omitzero" required:"false" doc:"The whole of match on the event"`
+	RuleMistakes []RuleMistake `json:"rule_mistakes,omitempty" doc:"In rule, with their places in that text"`
+	Written      *value.Object `json:"written,omitzero" required:"false" doc:"The keys of rule as data, if it is a map, whether or not they make a rule"`
+	Topics       []string      `json:"topics,omitempty" doc:"That the rule would hear"`
+	NewTopics    []string      `json:"new_topics,omitempty" doc:"Those of them that saving it would register"`
+	Warnings     []string      `json:"warnings,omitempty"`
+	Part         string        `json:"part,omitempty" doc:"Of a join, that the event would fill"`
+	Key          string        `json:"key,omitempty" doc:"That the event would have at the gate"`
+	KeyError     string        `json:"key_error,omitempty" doc:"Why it has none"`
+	Params       *value.Object `json:"params,omitzero" required:"false" doc:"That a run would get from the event"`
+	ParamsError  string        `json:"params_error,omitempty" doc:"Why the workflow would refuse them"`
+}
+
+// A RuleMistake is one in the text of a rule.
+type RuleMistake struct {
+	diag.Problem
+	Path []string `json:"path" doc:"The keys that lead to its place"`
 }
 
 func (s *server) previewRoutes() []route {
@@ -127,10 +135,16 @@ func (p *Preview) noteMistake(err error) {
 }
 
 func (s *server) previewRule(who auth.Caller, in sketch, preview *Preview) {
+	root := document.Parse("", []byte(in.rule), s.Limits.Document(), new(diag.Problems))
+	if root != nil && root.Kind == document.Map {
+		preview.Written = root.Spelt().(*value.Object)
+	}
 	// A draft without a name takes its file's, so that it can be tried before it has one.
 	entry, err := s.catalog.Try(who, catalog.Draft{Kind: catalog.KindRule, Source: []byte(in.rule), Origin: "(draft).yaml", Label: "rule"})
 	if err != nil {
-		preview.RuleMistakes = diag.Of(err, diag.Position{})
+		for _, problem := range diag.Of(err, diag.Position{}) {
+			preview.RuleMistakes = append(preview.RuleMistakes, RuleMistake{problem, pathTo(problem.Position, root)})
+		}
 		return
 	}
 	rule, compiles := entry.Spec.(*catalog.Rule)
@@ -170,4 +184,15 @@ func (s *server) previewRule(who auth.Caller, in sketch, preview *Preview) {
 	if err != nil {
 		preview.ParamsError = err.Error()
 	}
+}
+
+// pathTo follows, in each map, the last key that starts no later than a place.
+func pathTo(place diag.Position, n *document.Node) []string {
+	for i := 0; n != nil && i < len(n.Members); i++ {
+		m := n.Members[len(n.Members)-1-i]
+		if cmp.Or(cmp.Compare(m.Key.Line, place.Line), cmp.Compare(m.Key.Column, place.Column)) <= 0 {
+			return append([]string{m.Key.Text}, pathTo(place, m.Value)...)
+		}
+	}
+	return nil
 }

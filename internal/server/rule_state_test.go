@@ -66,6 +66,7 @@ func TestAPreviewTakesAnEventToItsGate(t *testing.T) {
 	wantFields(t, preview(join, "other", "kind", "count", "date", "Mon"), "clause.held", "true", "part", "stock", "key", "Mon", "topics", `["in","other"]`, "params_error", "null")
 	wantFields(t, preview(join, "in", "kind", "count", "date", "Mon"), "clause.held", "false", "part", "null")
 	wantFields(t, preview(join, "in", "n", int64(1)), "part", "sales", "key_error", "the key day: it is missing or null")
+	wantFields(t, preview(`count: {within: 5, at_least: 2}`, ""), "rule_mistakes.0.path", `["count","within"]`, "written.count.within", "5")
 	wantFields(t, preview(`batch: {every: 1h}`, "", "n", int64(1)), "params.events", `[{"n":1}]`)
 }
 
