@@ -30,9 +30,6 @@ type Backtest struct {
 
 // A Tally counts a rule's matches by their final outcome.
 type Tally struct {
-	State  string   `json:"state" enum:"enabled,paused,disabled,broken,aside" doc:"Of the rule. A draft is tried as if it were enabled, and so is a live rule that is paused or aside"`
-	Topics []string `json:"topics" doc:"That the rule hears"`
-
 	Matched   int `json:"matched"`
 	Triggered int `json:"triggered"`
 	Runs      int `json:"runs" doc:"How often the rule acts, which is fewer than triggered if its gate gathers events"`
@@ -43,6 +40,9 @@ type Tally struct {
 	Denied    int `json:"denied"`
 	Loop      int `json:"loop"`
 	Held      int `json:"held" doc:"Of the windowed, those that the gate still holds"`
+
+	State  string   `json:"state" enum:"enabled,paused,disabled,broken,aside" doc:"Of the rule. A draft is tried as if it were enabled, and so is a live rule that is paused or aside"`
+	Topics []string `json:"topics" doc:"That the rule hears"`
 
 	FirstFailure *TrialFailure `json:"first_failure,omitempty"`
 }
