@@ -25,19 +25,25 @@ type Rerun struct {
 // versionFor reads a [Resumption]. It is the run's own version if runID is empty, as for a failure that is no run's.
 func (s *server) versionFor(r *request, runID string) (runs.Version, error) {
 	var asked value.Value
-	switch err := s.readBody(r, "only version", map[string]any{"version": &asked}); {
-	case err != nil:
+	if err := s.readBody(r, "only version", map[string]any{"version": &asked}); err != nil {
 		return runs.OwnVersion, err
-	case asked != nil && asked != "latest":
-		return runs.OwnVersion, refusal.Invalid.Errorf(`version can only be "latest"; leave it out for the run's own`)
-	case asked == nil || runID == "":
-		return runs.OwnVersion, nil
+	}
+	if latest, err := asksForLatest(asked); !latest || runID == "" {
+		return runs.OwnVersion, err
 	}
 	if err := s.holdRun(r, runID); err != nil {
 		return runs.OwnVersion, err
 	}
 	version, err := s.Runner.Latest(r.Context(), r.who.Owner, runID)
 	return version, s.ifMayRead(r, err)
+}
+
+// asksForLatest reports whether a run is to go on with the latest version.
+func asksForLatest(asked value.Value) (latest bool, _ error) {
+	if asked != nil && asked != "latest" {
+		return false, refusal.Invalid.Errorf(`version can only be "latest"; leave it out for the run's own`)
+	}
+	return asked != nil, nil
 }
 
 // ifMayRead withholds a refusal that may quote the owner's workflow or data.
@@ -60,7 +66,7 @@ func (s *server) retryRun(r *request) error {
 
 func (s *server) redrive(r *request, failure *store.Failure) error {
 	var runID string
-	if failure.Kind == "run" || failure.Kind == "undo" {
+	if failure.IsOfRun() {
 		runID = failure.RunID
 	}
 	version, err := s.versionFor(r, runID)

@@ -24,18 +24,14 @@ type Failure struct {
 
 func (s *server) failureRoutes() []route {
 	return []route{
-		{"GET", "/v1/failures", auth.Read, s.listFailures, doc{summary: "List final failures", list: true, reply: Failure{}}},
+		{"GET", "/v1/failures", auth.Read, s.listFailures, doc{summary: "List final failures", query: append([]string{"count"}, failureFilterKeys...), list: true, reply: Failure{}}},
+		{"GET", "/v1/failures/groups", auth.Read, s.listFailureGroups, doc{
+			summary: "Count final failures by their cause, the largest group first", query: failureFilterKeys, list: true, reply: FailureGroup{},
+		}},
 		{"GET", "/v1/failures/{id}", auth.Read, s.onFailure, doc{summary: "Show a failure", reply: Failure{}}},
 		{"DELETE", "/v1/failures/{id}", auth.Trigger, s.onFailure, doc{summary: "Dismiss a failure", status: http.StatusNoContent}},
 		{"POST", "/v1/failures/{id}/redrive", auth.Trigger, s.onFailure, doc{summary: "Try failed work again, and take it off the list", body: Resumption{}, reply: Failure{}}},
 	}
-}
-
-func (s *server) listFailures(r *request) error {
-	return replyList(r, func(page store.Page) ([]*store.Failure, error) {
-		return s.store.Read(r.Context()).Failures(r.who.Owner, page)
-	},
-		func(failure *store.Failure) (int64, Failure) { return failure.Seq, failureView(failure) })
 }
 
 func (s *server) onFailure(r *request) error {

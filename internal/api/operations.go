@@ -27,6 +27,9 @@ func (s *server) operationRoutes() []route {
 		{"POST", "/v1/backfills", auth.Trigger, s.backfill, doc{
 			summary: "Run a schedule's past ticks, or offer past events to a rule", body: Backfill{}, status: http.StatusAccepted, also: http.StatusOK, reply: operations.Operation{},
 		}},
+		{"POST", "/v1/operations", auth.Trigger, s.actInBulk, doc{
+			summary: "Act on all failures or runs that a filter selects", body: BulkWork{}, status: http.StatusAccepted, also: http.StatusOK, reply: operations.Operation{},
+		}},
 		{"GET", "/v1/operations", auth.Read, s.listOperations, doc{summary: "List operations", list: true, reply: operations.Operation{}}},
 		{"GET", one, auth.Read, s.showOperation, doc{summary: "Show an operation", reply: operations.Operation{}}},
 		{"DELETE", one, auth.Trigger, s.cancelOperation, doc{summary: "Stop an operation", status: http.StatusNoContent}},
@@ -38,19 +41,37 @@ func (s *server) backfill(r *request) error {
 	if err != nil {
 		return err
 	}
+	return s.operate(r, &operations.Request{Task: task}, dryRun)
+}
+
+// operate begins an operation, or only counts its items.
+func (s *server) operate(r *request, asked *operations.Request, dryRun bool) error {
 	begin, status := s.Operator.Begin, http.StatusAccepted
 	if dryRun {
 		begin, status = s.Operator.Count, http.StatusOK
 	}
-	op, err := begin(r.Context(), r.who, task)
+	asked.Key = r.Header.Get("Idempotency-Key")
+	op, err := begin(r.Context(), r.who, asked)
 	if err != nil {
 		return s.ifMayRead(r, err)
 	}
 	view := operations.ViewOf(op)
+	if !s.mayRead(r) {
+		view.WaitsFor = ""
+		for i := range view.Refusals {
+			view.Refusals[i].Reason = withheld
+		}
+	}
 	if !dryRun {
 		r.w.Header().Set("Location", "/v1/operations/"+view.ID)
 	}
 	return r.reply(status, view)
+}
+
+// digestOf stands for what a request has asked. It takes times as they were written, since 24h is another moment at a repeat.
+func digestOf(asked ...value.Value) []byte {
+	digest := store.KeyOf(string(value.Marshal(asked)))
+	return digest[:]
 }
 
 func (s *server) readBackfill(r *request) (task store.Task, dryRun bool, err error) {
@@ -68,6 +89,7 @@ func (s *server) readBackfill(r *request) (task store.Task, dryRun bool, err err
 	default:
 		task.Kind = operations.Ticks
 	}
+	task.Digest = digestOf(task.Workflow, task.Rule, since, until, task.Force)
 	task.Since, task.Until, err = readPeriod(since, until, time.Now().Truncate(time.Microsecond))
 	return task, dryRun, err
 }

@@ -3,18 +3,14 @@ package cli
 import (
 	"context"
 	"errors"
-	"fmt"
 	"net/http"
-	"time"
 
 	"github.com/go-json-experiment/json"
 	"github.com/spf13/cobra"
 
 	"github.com/pollen-flow/pollen/internal/api"
-	"github.com/pollen-flow/pollen/internal/base/duty"
 	"github.com/pollen-flow/pollen/internal/cli/client"
 	"github.com/pollen-flow/pollen/internal/operations"
-	"github.com/pollen-flow/pollen/internal/store"
 )
 
 func backfillCommand() *cobra.Command {
@@ -61,25 +57,7 @@ The command follows the backfill until it has started its last run. Ctrl-C leave
 	cmd.Flags().StringVar(&asked.Until, "until", "", "where to end: a `DURATION` ago, or a time (by default, now)")
 	cmd.Flags().BoolVar(&asked.DryRun, "dry-run", false, "only count the ticks that have no run")
 	cmd.Flags().BoolVar(&asked.Force, "force", false, "go back further than the service remembers what was done, at the risk of doing it again")
-	cmd.Flags().BoolVar(&detach, "detach", false, "print the operation's id, and do not wait for it")
+	addDetachFlag(cmd, &detach)
 	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("workflow", r.complete(true, r.column("workflows", "name"))))
 	return cmd
-}
-
-// follow shows an operation's progress until it has ended. One that is canceled gives the status 1.
-func (r *remote) follow(ctx context.Context, op client.Reply[operations.Operation]) (err error) {
-	id, progress := op.Value.ID, r.meter()
-	for pause := 20 * time.Millisecond; op.Value.Status == store.OperationRunning; pause = min(2*pause, 500*time.Millisecond) {
-		progress.show("operation %s: %s", id, progressOf(op.Value))
-		duty.Sleep(ctx, pause, nil)
-		if op, err = client.Get[operations.Operation](ctx, r.client, "operations", id); err != nil {
-			progress.clear()
-			return fmt.Errorf("%w\nThe operation goes on. See it with `pollen operations %s`, or stop it with `pollen operations cancel %[2]s`", err, id)
-		}
-	}
-	progress.clear()
-	if err := answer(r, op, r.sayProgress); err != nil || op.Value.Status == store.OperationDone {
-		return err
-	}
-	return workFailed{errors.New(harmless(op.Value.Reason))}
 }

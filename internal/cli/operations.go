@@ -2,11 +2,15 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
+	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/pollen-flow/pollen/internal/base/duty"
 	"github.com/pollen-flow/pollen/internal/cli/client"
 	"github.com/pollen-flow/pollen/internal/operations"
 	"github.com/pollen-flow/pollen/internal/store"
@@ -25,7 +29,7 @@ func operationsCommand() *cobra.Command {
 	}
 	cmd := &cobra.Command{
 		Use:   "operations [ID]",
-		Short: "List a service's backfills, or show or cancel one",
+		Short: "List a service's backfills and bulk work, or show or cancel one",
 		Args:  cobra.MaximumNArgs(1), ValidArgsFunction: r.complete(false, ids),
 		RunE: r.run(func(ctx context.Context, args []string) error {
 			if len(args) > 0 {
@@ -69,6 +73,9 @@ func progressOf(op operations.Operation) string {
 	if op.Status != store.OperationDone && !op.Reached.IsZero() {
 		text += ", up to " + localTime(op.Reached)
 	}
+	if op.WaitsFor != "" {
+		text += ", waiting for room in the pool " + op.WaitsFor
+	}
 	return text
 }
 
@@ -81,10 +88,46 @@ func (r *remote) describeOperation(op operations.Operation) {
 	defer about.Flush()
 	about.field("operation", op.ID)
 	about.field("what", op.Subject())
-	about.field("period", localTime(op.Since)+" to "+localTime(op.Until))
+	if op.IsBackfill() {
+		about.field("period", localTime(op.Since)+" to "+localTime(op.Until))
+	} else {
+		about.field("selected", op.Selection())
+		about.field("version", op.Version)
+	}
 	about.field("status", string(op.Status))
 	about.field("reason", op.Reason)
 	about.field("progress", progressOf(op))
 	about.field("asked by", op.Client)
+	about.field("as", op.By)
 	about.field("created", localTime(op.CreatedAt))
+	for _, line := range refusalsOf(op) {
+		about.field("refused", line)
+	}
+}
+
+// follow shows an operation's progress until it has ended. The status is 1 if it is canceled, or if bulk work has refused an item.
+func (r *remote) follow(ctx context.Context, op client.Reply[operations.Operation]) error {
+	id, progress := op.Value.ID, r.meter()
+	for pause := 20 * time.Millisecond; op.Value.Status == store.OperationRunning; pause = min(2*pause, 500*time.Millisecond) {
+		progress.show("operation %s: %s", id, harmless(progressOf(op.Value)))
+		duty.Sleep(ctx, pause, nil)
+		later, err := client.Get[operations.Operation](ctx, r.client, "operations", id)
+		if err != nil {
+			if progress.clear(); client.Status(err) == http.StatusForbidden {
+				fmt.Fprintln(r.cmd.ErrOrStderr(), "The operation goes on. To follow it takes a grant to read.")
+				return answer(r, op, r.sayProgress)
+			}
+			return fmt.Errorf("%w\nThe operation goes on. See it with `pollen operations %s`, or stop it with `pollen operations cancel %[2]s`", err, id)
+		}
+		op = later
+	}
+	progress.clear()
+	faults := refusalsOf(op.Value)
+	if op.Value.Status == store.OperationCanceled {
+		faults = append(faults, harmless(op.Value.Reason))
+	}
+	if err := answer(r, op, r.sayProgress); err != nil || len(faults) == 0 {
+		return err
+	}
+	return workFailed{errors.New(strings.Join(faults, "\n"))}
 }

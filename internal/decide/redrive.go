@@ -3,6 +3,7 @@ package decide
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"slices"
 	"strconv"
 
@@ -31,52 +32,84 @@ func (d *Decider) Failure(ctx context.Context, owner, id string) (failure *store
 
 // Dismiss takes a failure off the list. What was set aside goes on without the events that it missed.
 func (d *Decider) Dismiss(ctx context.Context, who auth.Caller, failure *store.Failure) error {
-	return d.resolve(ctx, who, failure, "dismissed", func(*transaction) error { return nil })
+	return d.resolve(ctx, who, failure, dismissed, nil)
 }
+
+// The outcomes in a failure's audit record.
+const redriven, dismissed = "redriven", "dismissed"
 
 // Redrive takes a failure off the list and tries its work again, with today's
 // definitions. If it would fail at once in the same way, it is refused and stays listed.
 // Only a run stays on its own version of its workflow, unless version says otherwise.
-func (d *Decider) Redrive(ctx context.Context, who auth.Caller, failure *store.Failure, version runs.Version) (err error) {
-	again := func(t *transaction) error { return t.tx.Redrive(who, failure, version) }
-	switch failure.Kind {
-	case "match":
-		again, err = d.matchAgain(failure)
-	case "record":
-		again, err = d.decodeAgain(ctx, failure)
-	case "wait":
-		again, err = d.deliverAgain(failure)
-	case "aside":
-		again, err = d.offerMissed(ctx, failure)
-	case "loss":
-		err = refusal.Conflict.Errorf("the records are gone from their topic; have their producer send them again, and dismiss the failure with DELETE")
-	}
+func (d *Decider) Redrive(ctx context.Context, who auth.Caller, failure *store.Failure, version runs.Version) error {
+	again, _, err := d.workOf(ctx, who, failure, version)
 	if err != nil {
 		return err
 	}
-	return d.resolve(ctx, who, failure, "redriven", again)
+	return d.resolve(ctx, who, failure, redriven, again)
 }
 
+// workOf prepares a redrive. Its cost is in the unit of [findings.work], and is a whole piece's if it may change a definition.
+func (d *Decider) workOf(ctx context.Context, who auth.Caller, failure *store.Failure, version runs.Version) (again func(*transaction) error, cost int, err error) {
+	cost = 1
+	switch failure.Kind {
+	case "match":
+		if rule := d.catalog.Rule(failure.Owner, failure.Rule); rule != nil && rule.Run == nil {
+			cost = pieceWork
+		}
+		again, err = d.matchAgain(failure)
+	case "record":
+		again, cost, err = d.decodeAgain(ctx, failure)
+	case "wait":
+		again, err = d.deliverAgain(failure)
+	case "aside":
+		cost = pieceWork
+		again, err = d.offerMissed(ctx, failure)
+	case "loss":
+		err = refusal.Conflict.Errorf("the records are gone from their topic; have their producer send them again, and dismiss the failure")
+	default:
+		again = func(t *transaction) error { return t.tx.Redrive(who, failure, version) }
+	}
+	return again, cost, err
+}
+
+// resolve takes one failure off the list. work may be nil.
 func (d *Decider) resolve(ctx context.Context, who auth.Caller, failure *store.Failure, outcome string, work func(*transaction) error) error {
-	id := strconv.FormatInt(failure.Seq, 10)
 	return d.transact(ctx, func(t *transaction) error {
-		if err := t.lockCatalogIf(failure.Kind != "run" && failure.Kind != "undo" && failure.Kind != "notice"); err != nil {
+		if err := t.lockCatalogIf(mayChangeCatalog(failure.Kind, outcome)); err != nil {
 			return err
 		}
-		if listed, err := t.tx.DropFailure(failure.Seq); err != nil {
+		seqs := []int64{failure.Seq}
+		if listed, err := t.tx.LockFailures(seqs); len(listed) == 0 {
+			return cmp.Or(err, refusal.NotFound.Errorf("the failure %d has just been redriven or dismissed", failure.Seq))
+		}
+		if err := t.takeOff(who, failure, outcome, work); err != nil {
 			return err
-		} else if !listed {
-			return refusal.NotFound.Errorf("the failure %s has just been redriven or dismissed", id)
 		}
-		if failure.Kind == "aside" {
-			var a aside
-			if err := cmp.Or(json.Unmarshal(failure.Resume, &a), t.lift(&a)); err != nil {
-				return err
-			}
-		}
-		t.tx.Note(who.Did("failure", outcome, id))
-		return work(t)
+		return t.tx.DropFailures(seqs)
 	})
+}
+
+func mayChangeCatalog(kind, outcome string) bool {
+	return kind == "aside" || outcome == redriven && kind != "run" && kind != "undo" && kind != "notice"
+}
+
+// takeOff does all that goes with taking a locked failure off the list, but leaves its row to the caller.
+func (t *transaction) takeOff(who auth.Caller, failure *store.Failure, outcome string, work func(*transaction) error) error {
+	if failure.Kind == "aside" {
+		var a aside
+		if err := cmp.Or(json.Unmarshal(failure.Resume, &a), t.lift(&a)); err != nil {
+			return err
+		}
+	}
+	// The failure is about to be deleted, so its record is all that will say what it was.
+	record := who.Did("failure", outcome, strconv.FormatInt(failure.Seq, 10))
+	record.Workflow, record.RunID, record.Rule, record.Topic, record.MessageID = failure.Workflow, failure.RunID, failure.Rule, failure.Topic, failure.MessageID
+	record.Reason = fmt.Sprintf("%s: %.300s", failure.Code, failure.Message)
+	if t.tx.Note(record); work == nil {
+		return nil
+	}
+	return work(t)
 }
 
 // matchAgain skips dedup, which the event has passed, and the gate if it has passed that too.
@@ -96,7 +129,7 @@ func (d *Decider) matchAgain(failure *store.Failure) (func(*transaction) error, 
 	if matches, err := cmp.Or(rule.On(e.Topic), rule).Match.Match(e.Parsed(), e.Time); err != nil {
 		return nil, refusal.Conflict.Errorf("it still fails: %v", err)
 	} else if !matches && len(e.With) == 0 {
-		return nil, refusal.Conflict.Errorf("the rule %q no longer matches the event; dismiss the failure with DELETE", failure.Rule)
+		return nil, refusal.Conflict.Errorf("the rule %q no longer matches the event; dismiss the failure", failure.Rule)
 	}
 	if !e.BeforeGate || rule.Gate.Gate == nil {
 		return d.actAgain(rule, e)
@@ -174,25 +207,28 @@ func (d *Decider) findingsFor(failure *store.Failure) (*findings, error) {
 	return d.newFindings(topic), nil
 }
 
-func (d *Decider) decodeAgain(ctx context.Context, failure *store.Failure) (func(*transaction) error, error) {
+func (d *Decider) decodeAgain(ctx context.Context, failure *store.Failure) (_ func(*transaction) error, cost int, _ error) {
 	found, err := d.findingsFor(failure)
 	if err != nil {
-		return nil, err
+		return nil, 0, err
 	}
 	var record bus.Record
 	if err := json.Unmarshal(failure.Resume, &record); err != nil {
-		return nil, err
+		return nil, 0, err
 	}
 	record.Value = append([]byte{}, failure.Data...)
 	found.referee = &referee{meter: &d.meter, found: found, revision: d.catalog.Revision(), limit: d.limits.RuleWork, today: true}
 	if _, err := d.examine(ctx, found, []bus.Record{record}); err != nil {
-		return nil, err
+		return nil, 0, err
 	}
 	// If the record now gives several events, one that fails must not hold back the others. It is listed by itself.
 	if len(found.undecodable) > 0 && found.undecodable[0].record.Item == record.Item {
-		return nil, refusal.Conflict.Errorf("it still fails: %v", found.undecodable[0].err)
+		return nil, 0, refusal.Conflict.Errorf("it still fails: %v", found.undecodable[0].err)
 	}
-	return func(t *transaction) error { return t.record(found) }, nil
+	if cost = found.work + 1; found.changesCatalog() {
+		cost = pieceWork
+	}
+	return func(t *transaction) error { return t.record(found) }, cost, nil
 }
 
 func (d *Decider) deliverAgain(failure *store.Failure) (func(*transaction) error, error) {

@@ -21,7 +21,7 @@ var eventsKind = kind{action: "backfill", plan: planEvents, work: offerEvents, a
 	return j.Decider.AbandonPast(ctx, pastOf(j.op))
 }}
 
-func planEvents(_ context.Context, o *Operator, who auth.Caller, task *store.Task) (progress store.Progress, err error) {
+func planEvents(_ context.Context, o *Operator, who auth.Caller, task *Request) (progress store.Progress, err error) {
 	// Its counts tell of the owner's events, and the rule may run a node that is not exposed.
 	if !o.Catalog.May(who.Actor, auth.Read, auth.Tenant(who.Owner)) {
 		return progress, refusal.Forbidden.Errorf("to backfill a rule also takes a grant to read")
@@ -51,8 +51,8 @@ func (o *Operator) offeredTo(who auth.Caller, name string) (_ *catalog.Rule, slo
 		}
 	}
 	if rule.Run == nil {
-		if !o.Catalog.May(who.Actor, auth.Manage, auth.Tenant(rule.Owner)) {
-			return nil, 0, refusal.Forbidden.Errorf("the rule %q changes workflows, which %s may not do", name, who.Actor)
+		if !who.Can(auth.ToAuthor) || !o.Catalog.May(who.Actor, auth.Manage, auth.Tenant(rule.Owner)) {
+			return nil, 0, refusal.Forbidden.Errorf("the rule %q changes workflows, which %s may not do", name, nameOf(who))
 		}
 		return rule, catalog.DefaultSlots, nil
 	}

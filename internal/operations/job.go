@@ -125,7 +125,8 @@ func (j *job) save(tx *runs.Tx, progress store.Progress) error {
 
 // caller is who asked for the operation.
 func (j *job) caller() auth.Caller {
-	return auth.Caller{Actor: auth.Principal(j.op.Task.Actor), Owner: j.op.Owner, Referrer: j.op.Task.Referrer}
+	task := &j.op.Task
+	return auth.Caller{Actor: auth.Principal(task.Actor), Owner: j.op.Owner, Referrer: task.Referrer, By: task.By, Role: auth.Role(task.Role)}
 }
 
 // checkCaller refuses to go on for a client that has been deleted, or whose grant has been withdrawn.

@@ -1,13 +1,15 @@
-// Package operations does bulk work, such as a backfill, in the background.
+// Package operations does bulk work, such as a backfill or the redrive of many failures, in the background.
 //
 // An operation is a row in the store and a River job. Each transaction that acts on some of its items also stores how far
 // it has come, so a job that is cut short goes on from there, on any instance, and no item is acted on twice.
 //
 // A kind of operation is a file and a line in kinds; ticks.go is the example. job.go carries an
-// operation out, and pace.go keeps the runs that it starts from crowding out others.
+// operation out, and pace.go keeps the runs that it starts from crowding out others. The kinds in bulk.go
+// act on the failures or runs that select.go has stored, and worklists.go hands those out in batches.
 package operations
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"strconv"
@@ -26,7 +28,7 @@ import (
 type kind struct {
 	action string // as users see it
 	// plan refuses a task that cannot be done, completes it, and counts its items as far as that is cheap.
-	plan func(ctx context.Context, o *Operator, who auth.Caller, task *store.Task) (store.Progress, error)
+	plan func(ctx context.Context, o *Operator, who auth.Caller, asked *Request) (store.Progress, error)
 	// counts is set if plan finds the total.
 	counts bool
 	// work goes on from the stored progress to the end, with [job.save] in each transaction that acts. A conflict or a lost right cancels the operation.
@@ -37,8 +39,27 @@ type kind struct {
 
 // kinds has them by their stored names.
 var kinds = map[string]*kind{
-	Ticks:  &ticksKind,
-	Events: &eventsKind,
+	Ticks:   &ticksKind,
+	Events:  &eventsKind,
+	Redrive: bulkKind(Redrive, redriveBatch),
+	Dismiss: bulkKind(Dismiss, dismissBatch),
+	Retry:   bulkKind(Retry, retryBatch),
+	Rerun:   bulkKind(Rerun, rerunBatch),
+	Cancel:  bulkKind(Cancel, cancelBatch),
+}
+
+// A Request asks for an operation.
+type Request struct {
+	store.Task
+	// Key, if set, makes the request safe to repeat: a later one with that key and the same Digest gets the same operation.
+	Key string
+
+	// Bulk work acts on the items with these IDs, which are distinct, or else on what the filter for its sort of item selects.
+	IDs      []string
+	Failures store.FailureFilter
+	Runs     store.RunFilter
+
+	selection store.Selection
 }
 
 const (
@@ -69,41 +90,72 @@ func New(c Config) *Operator {
 }
 
 // Count is a dry run: it returns the operation that [Operator.Begin] would store.
-func (o *Operator) Count(ctx context.Context, who auth.Caller, task store.Task) (*store.Operation, error) {
-	if !kinds[task.Kind].counts {
+func (o *Operator) Count(ctx context.Context, who auth.Caller, asked *Request) (*store.Operation, error) {
+	if !kinds[asked.Kind].counts {
 		return nil, refusal.Invalid.Errorf("a rule's backfill cannot be counted beforehand; a backtest shows what the rule would do with past events")
 	}
-	return o.plan(ctx, who, task)
+	return o.plan(ctx, who, asked)
 }
 
-func (o *Operator) plan(ctx context.Context, who auth.Caller, task store.Task) (op *store.Operation, err error) {
+func (o *Operator) plan(ctx context.Context, who auth.Caller, asked *Request) (*store.Operation, error) {
 	if err := o.Catalog.Refresh(ctx); err != nil {
 		return nil, err
 	}
-	task.Action, task.Actor, task.Referrer = kinds[task.Kind].action, string(who.Actor), who.Referrer
-	op = &store.Operation{Owner: who.Owner, Task: task}
-	op.Progress, err = kinds[task.Kind].plan(ctx, o, who, &op.Task)
-	return op, err
+	k := kinds[asked.Kind]
+	asked.Action, asked.Actor, asked.Referrer, asked.By, asked.Role = k.action, string(who.Actor), who.Referrer, who.By, string(who.Role)
+	progress, err := k.plan(ctx, o, who, asked)
+	return &store.Operation{Owner: who.Owner, Task: asked.Task, Progress: progress}, err
 }
 
-// Begin checks a task, and stores its operation and its job.
-func (o *Operator) Begin(ctx context.Context, who auth.Caller, task store.Task) (*store.Operation, error) {
-	op, err := o.plan(ctx, who, task)
+// Begin checks a request, and stores its operation and its job.
+func (o *Operator) Begin(ctx context.Context, who auth.Caller, asked *Request) (*store.Operation, error) {
+	earlier, err := asked.earlier(o.Store.Read(ctx), who)
+	if earlier != nil || err != nil {
+		return earlier, err
+	}
+	op, err := o.plan(ctx, who, asked)
 	if err != nil {
 		return nil, err
 	}
-	return op, o.Runner.Transact(ctx, func(tx *runs.Tx) error {
+	err = o.Runner.Transact(ctx, func(tx *runs.Tx) (err error) {
 		if err := tx.Lock(store.KeyOf("operations", who.Owner)); err != nil {
+			return err
+		}
+		if earlier, err = asked.earlier(tx.Reader, who); earlier != nil || err != nil { // the two came at once
 			return err
 		}
 		if running, err := tx.CountRunningOperations(who.Owner); err != nil || running >= mostRunning {
 			return cmp.Or(err, refusal.Busy.Errorf("%d operations are running, which is the limit; wait for one, or cancel it", running))
 		}
-		err := tx.AddOperation(op)
+		if err := tx.AddOperation(op, asked.storedKey(who)); err != nil {
+			return err
+		}
 		tx.Note(didTo(op, who, "started", ""))
 		tx.Defer(operate{op.Owner, op.Seq})
-		return err
+		return tx.AddWorklists(op, &asked.selection)
 	})
+	return cmp.Or(earlier, op), err
+}
+
+// storedKey keeps the keys of different clients apart. It is nil for a request without one.
+func (asked *Request) storedKey(who auth.Caller) []byte {
+	if asked.Key == "" {
+		return nil
+	}
+	key := store.KeyOf("operation", who.Owner, string(who.Actor), asked.Key)
+	return key[:]
+}
+
+// earlier returns the operation that the same request has begun before, or nil.
+func (asked *Request) earlier(read store.Reader, who auth.Caller) (*store.Operation, error) {
+	if asked.Key == "" {
+		return nil, nil
+	}
+	op, err := read.OperationOfRequest(asked.storedKey(who))
+	if op != nil && !bytes.Equal(op.Task.Digest, asked.Digest) {
+		return nil, refusal.Invalid.Errorf("this Idempotency-Key began the operation %d with another request; give each request a key of its own", op.Seq)
+	}
+	return op, err
 }
 
 // Find returns one of an owner's operations.
@@ -124,7 +176,7 @@ func (o *Operator) Cancel(ctx context.Context, who auth.Caller, id string) error
 		return err
 	}
 	err = o.Runner.Transact(ctx, func(tx *runs.Tx) error {
-		return end(tx, op, who, store.OperationCanceled, "it was canceled by "+string(who.Actor))
+		return end(tx, op, who, store.OperationCanceled, "it was canceled by "+nameOf(who))
 	})
 	if err != nil {
 		return err
@@ -151,3 +203,11 @@ func didTo(op *store.Operation, who auth.Caller, outcome, reason string) *store.
 }
 
 func idOf(op *store.Operation) string { return strconv.FormatInt(op.Seq, 10) }
+
+// nameOf names a client, and the token or person that acts for it.
+func nameOf(who auth.Caller) string {
+	if who.By == "" {
+		return string(who.Actor)
+	}
+	return string(who.Actor) + " (" + who.By + ")"
+}

@@ -30,11 +30,11 @@ type pace struct {
 
 	since         time.Time // the start of the present moment
 	through, rate int       // how many runs have come to rest in this moment, and in the last
-	turned        time.Time // when the last turn began
+	rest          rest
 }
 
 func (j *job) newPace() *pace {
-	return &pace{store: j.Store, backlog: j.Limits.Backlog, since: time.Now()}
+	return &pace{store: j.Store, backlog: j.Limits.Backlog, since: time.Now(), rest: rest{factor: 1}}
 }
 
 // follow notes the runs that a transaction has started, once it has committed.
@@ -50,18 +50,33 @@ func (p *pace) follow(tx *runs.Tx) {
 
 // turn waits until further runs may be started, and returns how many. It asks for the slots at each look, since a pool may be resized.
 func (p *pace) turn(ctx context.Context, slotsNow func() (int, error)) (int, error) {
-	// Resting for as long as the last turn took leaves the store to others for half of the time.
-	pause := min(time.Since(p.turned), latestLook)
-	if p.turned.IsZero() {
-		pause = 0
-	}
-	for began := time.Now(); duty.Sleep(ctx, pause, nil); pause = min(soonestLook+time.Since(began)/8, latestLook) {
+	return p.rest.until(ctx, func() (int, error) {
 		slots, err := slotsNow()
 		if err != nil {
 			return 0, err
 		}
-		if room, err := p.look(ctx, slots); room > 0 || err != nil {
-			p.turned = time.Now()
+		return p.look(ctx, slots)
+	})
+}
+
+// bulkRest is the factor of bulk work. A backfill's is 1, since much of its turn goes to reading events.
+const bulkRest = 2
+
+// A rest leaves the store to others between turns, for some times as long as the last turn took.
+type rest struct {
+	factor time.Duration
+	turned time.Time // when the last turn began
+}
+
+// until rests, and then looks for room until there is some.
+func (r *rest) until(ctx context.Context, look func() (room int, _ error)) (int, error) {
+	var pause time.Duration
+	if !r.turned.IsZero() {
+		pause = r.factor * min(time.Since(r.turned), latestLook)
+	}
+	for began := time.Now(); duty.Sleep(ctx, pause, nil); pause = min(soonestLook+time.Since(began)/8, latestLook) {
+		if room, err := look(); room > 0 || err != nil {
+			r.turned = time.Now()
 			return room, err
 		}
 	}

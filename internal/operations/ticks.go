@@ -21,7 +21,7 @@ var ticksKind = kind{action: "backfill", plan: planTicks, counts: true, work: st
 // mostTicks bounds the period of one backfill.
 const mostTicks = 100_000
 
-func planTicks(ctx context.Context, o *Operator, who auth.Caller, task *store.Task) (progress store.Progress, _ error) {
+func planTicks(ctx context.Context, o *Operator, who auth.Caller, task *Request) (progress store.Progress, _ error) {
 	workflow, err := o.Catalog.WorkflowFor(who.Actor, who.Owner, task.Workflow)
 	if err != nil {
 		return progress, err

@@ -60,11 +60,7 @@ func (tx *Tx) control(owner, id string, change func(*store.Run, *store.RunState)
 func (r *Runner) Cancel(ctx context.Context, who auth.Caller, id string) (*store.Run, error) {
 	err := r.Transact(ctx, func(tx *Tx) error {
 		return tx.control(who.Owner, id, func(run *store.Run, state *store.RunState) error {
-			if isStopping(state) {
-				return nil
-			}
-			tx.Note(didToRun(who, "canceled", run))
-			return tx.cancel(run, state)
+			return tx.cancelFor(who, run, state)
 		})
 	})
 	if err != nil {
@@ -79,6 +75,18 @@ func (r *Runner) Cancel(ctx context.Context, who auth.Caller, id string) (*store
 			return run, err
 		}
 	}
+}
+
+// cancelFor cancels a locked run at a caller's request.
+func (tx *Tx) cancelFor(who auth.Caller, run *store.Run, state *store.RunState) error {
+	if isStopping(state) {
+		return nil
+	}
+	err := tx.cancel(run, state)
+	if err == nil {
+		tx.Note(didToRun(who, "canceled", run))
+	}
+	return err
 }
 
 const tooLateToCancel = "the run succeeded before it could be stopped"
@@ -187,16 +195,29 @@ func (r *Runner) Retry(ctx context.Context, who auth.Caller, id string, version 
 }
 
 func (tx *Tx) retry(who auth.Caller, id string, version Version) error {
-	return tx.control(who.Owner, id, func(run *store.Run, state *store.RunState) error {
-		if err := checkRetry(state); err != nil {
-			return err
-		}
-		if err := tx.moveRun(run, state, version); err != nil {
-			return err
-		}
+	return tx.control(who.Owner, id, func(run *store.Run, state *store.RunState) error { return tx.retryFor(who, run, state, version) })
+}
+
+// retryFor retries a locked run at a caller's request. It changes nothing if it refuses.
+func (tx *Tx) retryFor(who auth.Caller, run *store.Run, state *store.RunState, version Version) error {
+	if err := checkRetry(state); err != nil {
+		return err
+	}
+	if err := tx.moveRun(run, state, version); err != nil {
+		return err
+	}
+	tx.Note(version.noteOn(didToRun(who, "retried", run)))
+	return tx.resumeRun(run, state)
+}
+
+// undoAgainFor is retryFor for a run whose undoing has failed.
+func (tx *Tx) undoAgainFor(who auth.Caller, run *store.Run, state *store.RunState, version Version) error {
+	if err := tx.moveRun(run, state, version); err != nil {
+		return err
+	} else if version.to != nil {
 		tx.Note(version.noteOn(didToRun(who, "retried", run)))
-		return tx.resumeRun(run, state)
-	})
+	}
+	return tx.undoAgain(state)
 }
 
 // checkRetry refuses a run that is in no state to be retried.
@@ -229,12 +250,7 @@ func (tx *Tx) Redrive(who auth.Caller, failure *store.Failure, version Version) 
 		return tx.retry(who, failure.RunID, version)
 	case "undo":
 		return tx.control(who.Owner, failure.RunID, func(run *store.Run, state *store.RunState) error {
-			if err := tx.moveRun(run, state, version); err != nil {
-				return err
-			} else if version.to != nil {
-				tx.Note(version.noteOn(didToRun(who, "retried", run)))
-			}
-			return tx.undoAgain(state)
+			return tx.undoAgainFor(who, run, state, version)
 		})
 	case "notice":
 		job, err := notify.Redrive(failure)

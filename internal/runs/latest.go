@@ -37,9 +37,18 @@ func (r *Runner) Latest(ctx context.Context, owner, id string) (Version, error) 
 	return r.latestFor(ctx, run)
 }
 
-func (r *Runner) latestFor(ctx context.Context, run *store.Run) (v Version, err error) {
+// latestFor asks the store, since the workflow may have been mended through another instance a moment ago.
+func (r *Runner) latestFor(ctx context.Context, run *store.Run) (Version, error) {
+	if err := r.catalog.Refresh(ctx); err != nil {
+		return OwnVersion, err
+	}
+	return r.latestKnown(ctx, run)
+}
+
+// latestKnown goes by the definitions that this instance has.
+func (r *Runner) latestKnown(ctx context.Context, run *store.Run) (v Version, err error) {
 	v.seen = run.RunState
-	if v.to, err = r.latestWorkflow(ctx, run); err != nil {
+	if v.to, err = r.latestWorkflow(run); err != nil {
 		return OwnVersion, err
 	}
 	if v.from, err = r.catalog.WorkflowOf(ctx, run); refusal.KindOf(err) == refusal.None && err != nil {
@@ -49,11 +58,7 @@ func (r *Runner) latestFor(ctx context.Context, run *store.Run) (v Version, err 
 	return v, err
 }
 
-// latestWorkflow asks the store, since the workflow may have been mended through another instance a moment ago.
-func (r *Runner) latestWorkflow(ctx context.Context, run *store.Run) (*catalog.Workflow, error) {
-	if err := r.catalog.Refresh(ctx); err != nil {
-		return nil, err
-	}
+func (r *Runner) latestWorkflow(run *store.Run) (*catalog.Workflow, error) {
 	workflow, err := r.catalog.Workflow(run.Owner, run.Workflow)
 	if refusal.KindOf(err) == refusal.NotFound {
 		return nil, refusal.Conflict.Errorf("the run's workflow %q has been deleted", run.Workflow)

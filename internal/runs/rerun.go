@@ -14,10 +14,17 @@ import (
 // The changes override the run's parameters. As in a rule, a null leaves out one that is not required.
 func (r *Runner) Repeat(ctx context.Context, owner, id string, changes *value.Object) (Order, error) {
 	run, err := find(r.store.Read(ctx), owner, id)
+	if err == nil {
+		err = r.catalog.Refresh(ctx) // the workflow may have been mended through another instance a moment ago
+	}
 	if err != nil {
 		return Order{}, err
 	}
-	workflow, err := r.latestWorkflow(ctx, run)
+	return r.repeat(run, changes)
+}
+
+func (r *Runner) repeat(run *store.Run, changes *value.Object) (Order, error) {
+	workflow, err := r.latestWorkflow(run)
 	if err != nil {
 		return Order{}, err
 	}

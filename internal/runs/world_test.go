@@ -235,7 +235,7 @@ func (w *world) counted(metric string) (series []string) {
 
 func (w *world) failures() (codes []string) {
 	w.Helper()
-	failures, err := w.store.Read(w.Context()).Failures(auth.Admin, store.Page{Limit: 100})
+	failures, err := w.store.Read(w.Context()).Failures(store.FailureFilter{Owner: auth.Admin}, store.Page{Limit: 100})
 	w.must(err)
 	for _, f := range failures {
 		codes = append(codes, f.RunID+":"+f.Code)

@@ -196,9 +196,9 @@ func (r *Replay) Decisions(ctx context.Context, visit func(*store.AuditRecord, *
 
 // Undecodable lists, oldest first, the events that their topic's id, filter or transform failed on.
 func (r *Replay) Undecodable(ctx context.Context) ([]*store.Failure, error) {
-	failures, err := r.service.store.Read(ctx).Failures(auth.Admin, store.Page{Limit: 1 << 30})
+	failures, err := r.service.store.Read(ctx).Failures(store.FailureFilter{Owner: auth.Admin, Kind: "record"}, store.Page{Limit: 1 << 30})
 	slices.Reverse(failures)
-	return slices.DeleteFunc(failures, func(f *store.Failure) bool { return f.Kind != "record" }), err
+	return failures, err
 }
 
 // Close deletes the store.

@@ -24,6 +24,12 @@ func (f *Failure) Size() int {
 // hasEvent reports whether Data is JSON, which may have references. A record's is any bytes.
 func (f *Failure) hasEvent() bool { return f.Kind != "record" }
 
+// IsOfRun reports whether a redrive takes a run up again.
+func (d *FailureDetail) IsOfRun() bool { return d.Kind == "run" || d.Kind == "undo" }
+
+// FailureKinds lists them all.
+var FailureKinds = []string{"run", "undo", "match", "record", "wait", "notice", "aside", "loss"}
+
 // FailureDetail says what failed and why.
 type FailureDetail struct {
 	Kind      string `json:"kind" enum:"run,undo,match,record,wait,notice,aside,loss"`
@@ -47,13 +53,13 @@ func (f *Failure) fields() []any {
 
 // AddFailures stores failures and fills in their Seq.
 func (tx *Tx) AddFailures(failures []*Failure) error {
-	_, err := each(tx, failures, `INSERT INTO failures (owner, time, run, detail, data) VALUES ($1, $2, $3, $4, $5) RETURNING seq`,
+	_, err := each(tx, failures, `INSERT INTO failures (owner, time, run, detail, data, cause) VALUES ($1, $2, $3, $4, $5, $6) RETURNING seq`,
 		func(f *Failure) call {
 			var run any
 			if f.Run != 0 {
 				run = f.Run
 			}
-			return call{[]any{f.Owner, tx.Now, run, asJSON{&f.FailureDetail}, f.Data}, []any{&f.Seq}}
+			return call{[]any{f.Owner, tx.Now, run, asJSON{&f.FailureDetail}, f.Data, f.Cause()}, []any{&f.Seq}}
 		})
 	return err
 }
@@ -67,11 +73,33 @@ func (r Reader) Failure(owner string, seq int64) (*Failure, error) {
 	return failure, err
 }
 
-// Failures lists an owner's failures, newest first.
-func (r Reader) Failures(owner string, page Page) ([]*Failure, error) {
-	var where conditions
-	where.add("owner = ?", owner)
-	failures, err := pageOf(r, page, (*Failure).fields, selectFailures+where.newestFirst("seq", page), where.args...)
+// Failures lists those that a filter selects, newest first.
+func (r Reader) Failures(f FailureFilter, page Page) ([]*Failure, error) {
+	query, args, err := r.newestFailures(f, page)
+	if err != nil {
+		return nil, err
+	}
+	return r.wholeFailures(pageOf(r, page, (*Failure).fields, selectFailures+` WHERE seq`+r.database.oneOf(query)+` ORDER BY seq DESC`, args...))
+}
+
+// FirstFailures is [Reader.FirstRuns] for an owner's failures. They come with their Data only if their kind is given, which they must share.
+func (r Reader) FirstFailures(owner, kind string, seqs []int64, bytes int) ([]*Failure, error) {
+	data, event := "data", ifSmall("data", "length(data)")
+	switch kind {
+	case "":
+		data, event = "CAST(NULL AS BYTEA)", "NULL"
+	case "record":
+		event = "NULL"
+	}
+	return firstWithin(r, seqs, bytes, `SELECT seq, length(detail) + COALESCE(length(`+data+`), 0), `+event+`, NULL FROM failures WHERE seq`,
+		func(seqs []int64) ([]*Failure, error) {
+			among, list := r.database.among("$2", seqs)
+			return r.wholeFailures(rows(r, (*Failure).fields,
+				`SELECT seq, owner, time, COALESCE(run, 0), detail, `+data+` FROM failures WHERE owner || '' = $1 AND seq`+among, owner, list))
+		}, func(f *Failure) int64 { return f.Seq })
+}
+
+func (r Reader) wholeFailures(failures []*Failure, err error) ([]*Failure, error) {
 	for i := 0; i < len(failures) && err == nil; i++ {
 		if failures[i].hasEvent() {
 			err = r.makeWhole(&failures[i].Data)
@@ -80,11 +108,14 @@ func (r Reader) Failures(owner string, page Page) ([]*Failure, error) {
 	return failures, err
 }
 
-// DropFailure forgets a failure, and reports whether it was still there.
-func (tx *Tx) DropFailure(seq int64) (bool, error) {
-	dropped, err := tx.exec(`DELETE FROM failures WHERE seq = $1`, seq)
-	return dropped > 0, err
+// LockFailures returns those of the seqs that are still listed, in order, and keeps them so until commit.
+func (tx *Tx) LockFailures(seqs []int64) ([]int64, error) {
+	among, list := tx.database.among("$1", seqs)
+	return column[int64](tx.Reader, `SELECT seq FROM failures WHERE seq`+among+` ORDER BY seq`+tx.database.forUpdate(false), list)
 }
+
+// DropFailures forgets failures.
+func (tx *Tx) DropFailures(seqs []int64) error { return tx.deleteAmong("failures", "seq", seqs) }
 
 // DropFailuresOf forgets the failures of runs.
 func (tx *Tx) DropFailuresOf(runs ...int64) error {

@@ -34,21 +34,37 @@ type Task struct {
 	Action   string    `json:"action"` // as users know the kind
 	Actor    string    `json:"actor"`
 	Referrer string    `json:"referrer,omitzero"`
+	By       string    `json:"by,omitzero"`
+	Role     string    `json:"role,omitzero"`
 	Workflow string    `json:"workflow,omitzero"`
 	Rule     string    `json:"rule,omitzero"`
 	Since    time.Time `json:"since,omitzero"`
 	Until    time.Time `json:"until,omitzero"`
 	Force    bool      `json:"force,omitzero"`    // it may go back further than Pollen remembers what was done
 	Schedule string    `json:"schedule,omitzero"` // the Spec of the workflow's
+	// Filter is kept only to be shown. What it selected is in the operation's worklists.
+	Filter map[string]any `json:"filter,omitzero"`
+	Latest bool           `json:"latest,omitzero"` // runs go on with the latest version of their workflows
+	// Digest tells a repeat of its request from another one with the same key.
+	Digest []byte `json:"digest,omitzero"`
 }
 
 // Progress is how far an operation has come. It is stored in the transactions that act on its items.
 type Progress struct {
-	Total   int       `json:"total" doc:"The items to act on. For a rule's backfill, those found so far"`
-	Done    int       `json:"done"`
-	Refused int       `json:"refused"`
-	Skipped int       `json:"skipped" doc:"The ticks or events that had been acted on before. They are not in total"`
-	Reached time.Time `json:"reached,omitzero" required:"false" doc:"How far through its period it has come"`
+	Total    int       `json:"total" doc:"The items to act on. For a rule's backfill, those found so far"`
+	Done     int       `json:"done"`
+	Refused  int       `json:"refused"`
+	Skipped  int       `json:"skipped" doc:"The ticks or events that had been acted on before. They are not in total"`
+	Reached  time.Time `json:"reached,omitzero" required:"false" doc:"How far through its period it has come"`
+	Refusals []Refusal `json:"refusals,omitempty" doc:"Why bulk work left items as they were, for the first 20"`
+	WaitsFor string    `json:"waits_for,omitempty" doc:"The pool in which bulk work is waiting for room"`
+}
+
+// A Refusal says why an operation has left an item as it was.
+type Refusal struct {
+	FailureID string `json:"failure_id,omitempty"`
+	RunID     string `json:"run_id,omitempty"`
+	Reason    string `json:"reason"`
 }
 
 const operationColumns = `seq, owner, status, epoch, created_at, finished_at, reason, task, progress`
@@ -57,15 +73,20 @@ func (o *Operation) fields() []any {
 	return []any{&o.Seq, &o.Owner, (*string)(&o.Status), &o.Epoch, &o.CreatedAt, &o.FinishedAt, asText{&o.Reason}, asJSON{&o.Task}, asJSON{&o.Progress}}
 }
 
-// AddOperation stores one as running, and fills in its Seq.
-func (tx *Tx) AddOperation(o *Operation) error {
+// AddOperation stores one as running, and fills in its Seq. requestKey is nil, or one that no other operation has.
+func (tx *Tx) AddOperation(o *Operation, requestKey []byte) error {
 	numbers, err := tx.NextNumbers(1)
 	if err != nil {
 		return err
 	}
 	o.Seq, o.Status, o.CreatedAt = numbers[0], OperationRunning, tx.Now
-	return tx.later(`INSERT INTO operations (`+operationColumns+`) VALUES ($1, $2, 'running', 0, $3, NULL, NULL, $4, $5)`,
-		o.Seq, o.Owner, o.CreatedAt, asJSON{&o.Task}, asJSON{&o.Progress})
+	return tx.later(`INSERT INTO operations (`+operationColumns+`, request_key) VALUES ($1, $2, 'running', 0, $3, NULL, NULL, $4, $5, $6)`,
+		o.Seq, o.Owner, o.CreatedAt, asJSON{&o.Task}, asJSON{&o.Progress}, requestKey)
+}
+
+// OperationOfRequest returns the one that was added with a key, or nil.
+func (r Reader) OperationOfRequest(key []byte) (*Operation, error) {
+	return first(r, (*Operation).fields, `SELECT `+operationColumns+` FROM operations WHERE request_key = $1`, key)
 }
 
 // Operation returns one of an owner's, or nil.
@@ -103,10 +124,13 @@ func (tx *Tx) SaveProgress(o *Operation, progress Progress) (bool, error) {
 	return saved > 0, err
 }
 
-// EndOperation reports whether it was running.
+// EndOperation reports whether it was running. It forgets the items that were left.
 func (tx *Tx) EndOperation(seq int64, status OperationStatus, reason string) (bool, error) {
 	ended, err := tx.exec(`UPDATE operations SET status = $2, reason = $3, finished_at = $4 WHERE seq = $1 AND status = 'running'`, seq, string(status), []byte(reason), tx.Now)
-	return ended > 0, err
+	if err != nil {
+		return false, err
+	}
+	return ended > 0, tx.deleteAmong("worklists", "operation", []int64{seq})
 }
 
 // PruneOperations deletes those that ended before a time.

@@ -10,6 +10,7 @@ var ownedRows = []struct{ table, key, where string }{
 	{"holdings", "owner, rule", "owner = $1"},
 	{"starts", "throttle, time, total", "throttle > $1 || '/' AND throttle < $1 || '0'"},
 	{"reviews", "due_at, name", "name > $1 || '/' AND name < $1 || '0'"},
+	{"worklists", "operation, kind, pool, last", "owner = $1"},
 	{"operations", "seq", "owner = $1"},
 	{"failures", "seq", "owner = $1"},
 	{"audit", "seq", "owner = $1"},

@@ -197,13 +197,16 @@ func (c *conditions) filter(column, text, partial string, indexed *bool) {
 	}
 }
 
+// joined is the clause without its WHERE.
+func (c *conditions) joined() string { return strings.Join(c.terms, " AND ") }
+
 // newestFirst ends a query that is ordered by seq, which is an expression.
 func (c *conditions) newestFirst(seq string, page Page) string {
 	if page.Before > 0 {
 		c.add(seq+" < ?", page.Before)
 	}
 	c.args = append(c.args, page.Limit)
-	return " WHERE " + strings.Join(c.terms, " AND ") + " ORDER BY " + seq + " DESC LIMIT $" + strconv.Itoa(len(c.args))
+	return " WHERE " + c.joined() + " ORDER BY " + seq + " DESC LIMIT $" + strconv.Itoa(len(c.args))
 }
 
 // encode turns arguments into what is stored, in place.

@@ -116,6 +116,9 @@ func migrate(ctx context.Context, db *sql.DB, jobs riverdriver.Driver[*sql.Tx], 
 	if _, err := provider.Up(ctx); err != nil {
 		return err
 	}
+	if err := groupFailures(ctx, db); err != nil {
+		return err
+	}
 	river, err := rivermigrate.New(jobs, nil)
 	if err != nil {
 		return err
