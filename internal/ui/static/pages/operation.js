@@ -1,0 +1,71 @@
+// One backfill or piece of bulk work: how far it has come, what it has refused, and what has come of it.
+import { action } from "../actions.js";
+import { call, get, path, withQuery } from "../api.js";
+import { confirmed } from "../dialogs.js";
+import { h } from "../dom.js";
+import { count, plural, sentence, time } from "../format.js";
+import { live } from "../live.js";
+import { card, facts, heading, link, linkButton, notice, table } from "../parts.js";
+import { askerOf, bulkActionOf, progressOf, scopeOf, statusOf, titleOf } from "./operations.js";
+
+/** @import { Content, Json, Visit } from "../types.js" */
+
+/** @param {Json} operation Gives the filter of the runs or failures that have the same workflow and rule, in its time or later. */
+const likeIts = ({ workflow, rule, filter = {}, action: name, created_at: since }) =>
+  ({ workflow: workflow ?? filter.workflow, rule: name === "rerun" ? undefined : (rule ?? filter.rule), since });
+
+/** @param {Visit} visit */
+export function operation(visit) {
+  /** @param {AbortSignal} signal */
+  async function load(signal) {
+    const shown = await get(path`v1/operations/${visit.name}`, signal);
+    if (!bulkActionOf(shown)?.resumes) return { shown };
+    const listed = await get(withQuery("v1/failures", { ...likeIts(shown), count: true, limit: 1 }), signal);
+    return { shown, listed: { count: listed.count, capped: listed.count_capped } };
+  }
+  return live(visit.signal, load, ({ shown, listed }, refresh) => draw(visit, shown, listed, refresh), { every: 1000, isFinal: ({ shown, listed }) => shown.status !== "running" && !listed });
+}
+
+/**
+ * @param {Visit} visit
+ * @param {Json} shown
+ * @param {{count: number, capped?: boolean} | undefined} listed The failures that have come since it began.
+ * @param {() => Promise<void>} refresh
+ * @returns {Content}
+ */
+function draw(visit, shown, listed, refresh) {
+  const { id, status, refusals = [] } = shown, bulk = bulkActionOf(shown);
+  async function stop() {
+    if (!(await confirmed(`Stop “${titleOf(shown)}”? What it has done so far stays done, and the runs that it has started go on.`, "Stop it", { decline: "Let it go on" }))) return;
+    await call("DELETE", path`v1/operations/${id}`).finally(refresh);
+  }
+  const runs = shown.action === "cancel" ? { ...likeIts(shown), status: "canceled" } : likeIts(shown);
+  return [
+    heading({
+      title: titleOf(shown), parent: ["Operations", "#/operations"], beside: statusOf(shown), about: scopeOf(shown),
+      actions: [
+        bulk?.noun === "failure" && linkButton("Failures", "#/failures"),
+        shown.action !== "dismiss" && linkButton("Runs since it began", withQuery("#/runs", runs)),
+        status === "running" && visit.may("operate") && action("Stop", stop, { key: `stop ${id}` })],
+    }),
+    status === "canceled" && notice("plain", sentence(shown.reason.replace(/^it was canceled/, "it was stopped")), "."),
+    shown.waits_for && notice("warn", `It is waiting for room in the pool ${shown.waits_for}, so that live runs do not queue behind it. `, h("a", { href: "#/pools" }, "Resize or resume the pool")),
+    listed && listed.count > 0 && notice("bad",
+      `${listed.capped ? "More than " : ""}${plural(listed.count, "new failure")} since this began. `,
+      !shown.version && "Its runs stayed on the versions that they started with. If you have mended a workflow, choose its latest version. ",
+      h("a", { href: withQuery("#/failures", likeIts(shown)) }, "See what has failed")),
+    card("Progress", progressOf(shown), facts({
+      Rule: link("rule", shown.rule), Workflow: link("workflow", shown.workflow),
+      Version: bulk?.resumes && (shown.version ? "The latest" : "Each run's own"),
+      Skipped: shown.skipped > 0 && `${count(shown.skipped)}, which had been acted on before`,
+      Reached: status !== "done" && time(shown.reached),
+      "Asked by": askerOf(shown), Begun: time(shown.created_at), Ended: time(shown.finished_at),
+    })),
+    refusals.length > 0 && card(["Refused", shown.refused > refusals.length && h("span.muted", `The first ${refusals.length} of ${count(shown.refused)}`)], table([
+      ["What", (/** @type {Json} */ refusal) => link("run", refusal.run_id) || `The failure ${refusal.failure_id}`, "short"],
+      ["Why", (/** @type {Json} */ refusal) => sentence(refusal.reason)],
+    ], refusals)),
+    !bulk && shown.refused > 0 && notice("warn", `${count(shown.refused)} could not be acted on. `,
+      h("a", { href: withQuery("#/audit", shown.rule ? { rule: shown.rule } : { kind: "operation" }) }, "The audit trail says why")),
+  ];
+}
