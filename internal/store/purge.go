@@ -12,6 +12,7 @@ var ownedRows = []struct{ table, key, where string }{
 	{"reviews", "due_at, name", "name > $1 || '/' AND name < $1 || '0'"},
 	{"worklists", "operation, kind, pool, last", "owner = $1"},
 	{"operations", "seq", "owner = $1"},
+	{"token_uses", "owner, name", "owner = $1"},
 	{"failures", "seq", "owner = $1"},
 	{"audit", "seq", "owner = $1"},
 	{"activity", "period, owner, start, measure, topic", "owner = $1"},
