@@ -99,7 +99,7 @@ func (*approvalRequest) mocked(result value.Value, failure *Error) (value.Value,
 	if !isMap {
 		return result, failure
 	}
-	answer := value.ObjectOf("approved", false, "comment", "", "by", "admin", "person", "first", "at", time.Now().UTC().Format(time.RFC3339))
+	answer := value.ObjectOf("approved", false, "comment", "", "by", "admin", "person", "admin", "at", time.Now().UTC().Format(time.RFC3339))
 	for key, v := range given.All() {
 		answer.Set(key, v)
 	}

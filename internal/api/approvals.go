@@ -26,14 +26,29 @@ func (s *server) approvalRoutes() []route {
 	}
 }
 
+// approvalParamBytes bounds the parameters that are shown with an approval.
+const approvalParamBytes = 4 << 10
+
 func (s *server) listApprovals(r *request) error {
+	read := s.store.Read(r.Context())
+	var params map[int64][]byte
 	return replyList(r, func(page store.Page) ([]*store.Approval, error) {
-		return s.store.Read(r.Context()).OpenApprovals(r.who.Owner, time.Now(), page)
-	}, func(a *store.Approval) (int64, runs.Approval) { return a.Seq, shownApproval(r, a) })
+		open, err := read.OpenApprovals(r.who.Owner, time.Now(), page)
+		if len(open) == 0 {
+			return nil, err
+		}
+		asking := make([]int64, len(open))
+		for i, a := range open {
+			asking[i] = a.Run
+		}
+		params, err = read.SmallParams(r.who.Owner, asking, approvalParamBytes)
+		return open, err
+	}, func(a *store.Approval) (int64, runs.Approval) { return a.Seq, shownApproval(r, a, params[a.Run]) })
 }
 
-func shownApproval(r *request, a *store.Approval) runs.Approval {
+func shownApproval(r *request, a *store.Approval, params []byte) runs.Approval {
 	shown := runs.ApprovalOf(a)
+	shown.Params = params
 	heedRole(r, &shown)
 	return shown
 }
@@ -50,7 +65,11 @@ func (s *server) showApproval(r *request) error {
 	if err != nil {
 		return err
 	}
-	return r.reply(http.StatusOK, shownApproval(r, a))
+	params, err := s.store.Read(r.Context()).SmallParams(r.who.Owner, []int64{a.Run}, approvalParamBytes)
+	if err != nil {
+		return err
+	}
+	return r.reply(http.StatusOK, shownApproval(r, a, params[a.Run]))
 }
 
 func (s *server) answerApproval(r *request) error {

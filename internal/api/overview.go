@@ -9,16 +9,19 @@ import (
 	"github.com/pollen-flow/pollen/internal/auth"
 	"github.com/pollen-flow/pollen/internal/base/refusal"
 	"github.com/pollen-flow/pollen/internal/bus"
+	"github.com/pollen-flow/pollen/internal/operations"
 	"github.com/pollen-flow/pollen/internal/store"
 )
 
 // An Overview is a client's recent activity, and what is under way now.
 type Overview struct {
-	Start       time.Time          `json:"start" doc:"Of the first interval"`
-	StepSeconds int                `json:"step_seconds" doc:"The length of an interval"`
-	Series      map[string][]int64 `json:"series" doc:"For each interval: how many events, matches, repeats among those, finished runs and failures it had, and the peaks of queued runs and undecided events"`
-	Now         map[string]int64   `json:"now" doc:"Runs that are queued, running, waiting, retrying and undoing, failures that are listed and approvals that are open"`
-	CountLimit  int                `json:"count_limit" doc:"Where the counts in now stop"`
+	Start       time.Time              `json:"start" doc:"Of the first interval"`
+	StepSeconds int                    `json:"step_seconds" doc:"The length of an interval"`
+	Series      map[string][]int64     `json:"series" doc:"For each interval: how many events, matches, repeats among those, finished runs and failures it had, and the peaks of queued runs and undecided events"`
+	Now         map[string]int64       `json:"now" doc:"Runs that are queued, running, waiting, retrying and undoing, failures that are listed, approvals that are open, and troubles"`
+	CountLimit  int                    `json:"count_limit" doc:"Where the counts in now stop"`
+	Troubles    []Trouble              `json:"troubles" doc:"The first 10 of what is stalled, paused or broken. now counts them all"`
+	Operations  []operations.Operation `json:"operations" doc:"The newest 10 that are running"`
 }
 
 // Pending counts what waits for a person. It is cheap enough for every page to ask.
@@ -31,14 +34,19 @@ type Pending struct {
 // countLimit keeps an overview cheap however long the queue is.
 const countLimit = 10_000
 
+// listedInOverview bounds each of its lists.
+const listedInOverview = 10
+
 func (s *server) overviewRoutes() []route {
+	known := new(checkups)
+	overview := func(r *request) error { return s.overview(r, known.of(s.catalog, r.who.Owner)) }
 	return []route{
-		{"GET", "/v1/overview", auth.Read, s.overview, doc{summary: "Count recent activity over a period of 10m, 1h or 24h", query: []string{"period"}, reply: Overview{}}},
+		{"GET", "/v1/overview", auth.Read, overview, doc{summary: "Count recent activity over a period of 10m, 1h or 24h", query: []string{"period"}, reply: Overview{}}},
 		{"GET", "/v1/overview/pending", auth.Read, s.showPending, doc{summary: "Count the listed failures and the open approvals", reply: Pending{}}},
 	}
 }
 
-func (s *server) overview(r *request) error {
+func (s *server) overview(r *request, known *checkup) error {
 	name := cmp.Or(r.URL.Query().Get("period"), "1h")
 	i := slices.IndexFunc(store.Periods, func(p store.Period) bool { return p.Name == name })
 	if i < 0 {
@@ -63,6 +71,18 @@ func (s *server) overview(r *request) error {
 		return err
 	}
 	view.Now["failures"], view.Now["approvals"] = pending.Failures, pending.Approvals
+	troubles, err := s.troubles(r, read, known)
+	if err != nil {
+		return err
+	}
+	view.Now["troubles"], view.Troubles = int64(len(troubles)), troubles[:min(len(troubles), listedInOverview)]
+	running, err := read.RunningOperations(r.who.Owner, listedInOverview)
+	if err != nil {
+		return err
+	}
+	for _, op := range running {
+		view.Operations = append(view.Operations, operations.ViewOf(op))
+	}
 	return r.reply(http.StatusOK, view)
 }
 

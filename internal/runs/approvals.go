@@ -9,6 +9,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/go-json-experiment/json/jsontext"
+
 	"github.com/pollen-flow/pollen/flow"
 	"github.com/pollen-flow/pollen/internal/auth"
 	"github.com/pollen-flow/pollen/internal/base/refusal"
@@ -102,12 +104,15 @@ func (tx *Tx) announceApproval(m *moved, a *store.Approval) error {
 // An Approval is what an approval node has asked, as one client sees it.
 type Approval struct {
 	store.ApprovalDetail
-	Open      bool `json:"open" doc:"Its run waits for an answer"`
-	MayAnswer bool `json:"may_answer" doc:"The caller is among the approvers, in a role that may approve"`
+	Open      bool           `json:"open" doc:"Its run waits for an answer"`
+	MayAnswer bool           `json:"may_answer" doc:"The caller is among the approvers, in a role that may approve"`
+	Params    jsontext.Value `json:"params,omitzero" required:"false" doc:"The run's, if the caller owns it and they have at most 4 KiB"`
 }
 
 // ApprovalOf shows an approval to the client that it was read for.
-func ApprovalOf(a *store.Approval) Approval { return Approval{a.ApprovalDetail, a.Open, a.MayAnswer} }
+func ApprovalOf(a *store.Approval) Approval {
+	return Approval{ApprovalDetail: a.ApprovalDetail, Open: a.Open, MayAnswer: a.MayAnswer}
+}
 
 // longestComment leaves the answer small enough to travel with its park.
 const longestComment = 4096
@@ -170,7 +175,7 @@ func verdictOf(answer store.Answer) string {
 func whyClosed(approval *store.Approval, now time.Time) error {
 	switch first := approval.Answer; {
 	case first != nil:
-		return refusal.Conflict.Errorf("it has already been %s by %s (%s)", verdictOf(*first), first.By, first.Person)
+		return refusal.Conflict.Errorf("it has already been %s by %s, for %s", verdictOf(*first), first.Person, first.By)
 	case !approval.ExpiresAt.IsZero() && !now.Before(approval.ExpiresAt):
 		return refusal.Conflict.Errorf("the time to answer it has run out")
 	}

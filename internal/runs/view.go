@@ -12,13 +12,14 @@ import (
 
 // A View is a run as users see it: the record of its latest attempt, and where it stands.
 type View struct {
-	ID       string         `json:"id"`
-	Owner    string         `json:"owner"`
-	Workflow string         `json:"workflow"`
-	Version  int64          `json:"version" doc:"Of the workflow"`
-	Node     string         `json:"node,omitempty" doc:"The target, if one was named"`
-	Status   store.Status   `json:"status" enum:"queued,running,waiting,retrying,undoing,succeeded,failed,canceled"`
-	Params   jsontext.Value `json:"params"`
+	ID            string         `json:"id"`
+	Owner         string         `json:"owner"`
+	Workflow      string         `json:"workflow"`
+	Version       int64          `json:"version" doc:"Of the workflow"`
+	LatestVersion int64          `json:"latest_version,omitzero" required:"false" doc:"The workflow's today, unless it is gone. Only the route that shows one run has it"`
+	Node          string         `json:"node,omitempty" doc:"The target, if one was named"`
+	Status        store.Status   `json:"status" enum:"queued,running,waiting,retrying,undoing,succeeded,failed,canceled"`
+	Params        jsontext.Value `json:"params"`
 	Outcome
 	ParentID      string         `json:"parent_id,omitempty" doc:"The run whose call node started it"`
 	Rule          string         `json:"rule,omitempty"`

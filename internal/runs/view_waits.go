@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/pollen-flow/pollen/flow"
+	"github.com/pollen-flow/pollen/internal/catalog"
 	"github.com/pollen-flow/pollen/internal/store"
 )
 
@@ -48,9 +49,12 @@ type ChildRef struct {
 	Workflow string `json:"workflow"`
 }
 
-// Describe is [ViewOf] with what the run is waiting for.
+// Describe is [ViewOf] with what the run is waiting for, and the version that it could move to.
 func (r *Runner) Describe(ctx context.Context, run *store.Run) (View, error) {
 	view := ViewOf(run)
+	if latest := r.catalog.Get(catalog.KindWorkflow, run.Owner, run.Workflow); latest != nil {
+		view.LatestVersion = latest.Version
+	}
 	if run.Status.Finished() {
 		return view, nil
 	}

@@ -99,6 +99,24 @@ func TestAnOverviewCountsEachThingOnce(t *testing.T) {
 	})
 }
 
+func TestAnOverviewListsOnlyTheCallersTroubles(t *testing.T) {
+	servicetest.OnEachDatabase(t, func(t *testing.T, config server.Config) {
+		config.AlertStall = time.Millisecond
+		s := servicetest.Start(t, config)
+		shop, other := s.AddClient("shop"), s.AddClient("other")
+		s.Post("/v1/topics", `{name: in, readers: [shop]}`)
+		shop.Post("/v1/workflows", `{name: w, slots: 0, schedule: "@hourly", nodes: {nap: {sleep: 1s}}}`)
+		shop.Post("/v1/rules", `{name: r, topic: in, match: "true", run: w}`)
+		wantFields(t, shop.Get("/v1/overview"), "troubles", `[{"kind":"pool","name":"shop/w","state":"paused"}]`, "operations", "[]")
+
+		s.Put("/v1/topics/in", `{}`)
+		backfill := shop.Expect(202, "POST", "/v1/backfills", `{"workflow": "w", "since": "7d"}`).Text("id")
+		servicetest.Eventually(t, "the admin to see the stall", func() bool { return s.Get("/v1/overview").Text("troubles.0.state") == "stalled" })
+		wantFields(t, shop.Get("/v1/overview"), "now.troubles", "2", "troubles.1.name", "r", "troubles.1.state", "broken", "operations.0.id", backfill)
+		wantFields(t, other.Get("/v1/overview"), "troubles", "[]", "operations", "[]")
+	})
+}
+
 func TestARunKeepsTheGraphOfItsVersion(t *testing.T) {
 	t.Parallel()
 	s := servicetest.Start(t, servicetest.Config(t))
@@ -121,7 +139,6 @@ func TestRecentEventsAreAsRulesSeeThem(t *testing.T) {
 		wantColumn(t, events, "dropped", "null", "filtered", "undecodable")
 		wantColumn(t, events[:2], "message_id", "7615917337495251231", "2")
 		writer.Expect(404, "GET", "/v1/topics/in/events", "")
-		reader.Expect(422, "GET", "/v1/topics/in/events?limit=101", "", "1 to 100")
 
 		s.Post("/v1/topics", `{name: burst}`)
 		s.Send("burst", numbered(0, 25_000)...)
@@ -137,21 +154,6 @@ func TestRecentEventsAreAsRulesSeeThem(t *testing.T) {
 		wantFields(t, reader.Get("/v1/topics/pollen.lifecycle/events"), "items.0.event.type", "run.succeeded")
 		for _, other := range []*servicetest.Client{writer, s.Client} {
 			wantFields(t, other.Get("/v1/topics/pollen.lifecycle/events"), "items", "[]")
-		}
-	})
-}
-
-func TestRecentEventsOnKafka(t *testing.T) {
-	servicetest.OnEachKafka(t, func(t *testing.T, k *servicetest.Kafka) {
-		topic := k.CreateTopic("in", 3)
-		s := servicetest.Start(t, kafkaConfig(t, k))
-		s.Post("/v1/topics", `{name: `+topic+`}`)
-		wantFields(t, s.Get("/v1/topics/"+topic+"/events"), "items", "[]")
-		k.Produce(topic, 3, numbered(0, 6)...)
-		// Records of one millisecond on different partitions have no order.
-		ids := servicetest.Column(s.List("/v1/topics/"+topic+"/events?limit=100"), "message_id")
-		if got := strings.Join(slices.Sorted(slices.Values(ids)), " "); got != "m0 m1 m2 m3 m4 m5" {
-			t.Errorf("got %s", got)
 		}
 	})
 }

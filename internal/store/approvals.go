@@ -92,3 +92,17 @@ func (r Reader) CountOpenApprovals(reader string, now time.Time, limit int) (cou
 	_, err = r.row(`SELECT count(*) FROM (SELECT 1 FROM approvals AS a WHERE open AND `+isAwaited+` AND reader = $2 LIMIT $3) AS counted`, []any{now, reader, limit}, &count)
 	return count, err
 }
+
+// SmallParams has, by Seq, the parameters of those of an owner's runs whose parameters have at most that many bytes.
+func (r Reader) SmallParams(owner string, seqs []int64, bytes int) (map[int64][]byte, error) {
+	among, list := r.database.among("$1", seqs)
+	found, err := rows(r, func(run *Run) []any { return []any{&run.Seq, &run.Params} },
+		`SELECT seq, params FROM runs WHERE seq`+among+` AND owner || '' = $2 AND length(params) <= $3`, list, owner, bytes)
+	params := map[int64][]byte{}
+	for i := 0; i < len(found) && err == nil; i++ {
+		if run := found[i]; WholeSize(run.Params) <= bytes {
+			params[run.Seq], err = r.Whole(run.Params)
+		}
+	}
+	return params, err
+}
