@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"io/fs"
 	"net/http"
-	"net/netip"
 	"net/url"
 	"os"
 	"path/filepath"
@@ -17,6 +16,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/pollen-flow/pollen/internal/api/access"
+	"github.com/pollen-flow/pollen/internal/auth/identity"
 	"github.com/pollen-flow/pollen/internal/cli/client"
 	"github.com/pollen-flow/pollen/internal/server"
 	"github.com/pollen-flow/pollen/internal/spec/textfile"
@@ -29,18 +30,31 @@ type remote struct {
 	authorities      string
 	json             bool
 
-	cmd    *cobra.Command
-	client *client.Client
+	onlyLogin bool // the command works on the sign-in of `pollen login`, and needs no token
+
+	cmd     *cobra.Command
+	service string // see [serviceURL]
+	login   string // the token of `pollen login`, if that is the one in use
+	client  *client.Client
 }
+
+// tokenVariables are where the environment may have a token, in the order in which they count.
+var tokenVariables = []string{"POLLEN_TOKEN", "POLLEN_ADMIN_TOKEN"}
 
 // addFlags gives cmd and its subcommands the flags that find the service.
 func (r *remote) addFlags(cmd *cobra.Command) {
+	r.addLoginFlags(cmd)
 	flags := cmd.PersistentFlags()
 	flags.BoolVar(&r.json, "json", false, "print JSON, one object on each line")
-	flags.StringVar(&r.url, "url", "http://127.0.0.1:8080", "the service's `URL`")
 	flags.StringVar(&r.data, "data", server.DefaultConfig().Data, "the service's data `FOLDER`, for its admin token if neither POLLEN_TOKEN nor POLLEN_ADMIN_TOKEN is set")
-	flags.StringVar(&r.authorities, "tls-ca", "", "trust the PEM certificates in this `FILE` for an https URL, not the system's")
 	flags.StringVar(&r.owner, "as", "", "act for this `CLIENT`, with its grant")
+}
+
+// addLoginFlags gives cmd those that it takes to reach the service without a token.
+func (r *remote) addLoginFlags(cmd *cobra.Command) {
+	flags := cmd.PersistentFlags()
+	flags.StringVar(&r.url, "url", "http://127.0.0.1:8080", "the service's `URL`")
+	flags.StringVar(&r.authorities, "tls-ca", "", "trust the PEM certificates in this `FILE` for an https URL, not the system's")
 }
 
 // run connects, and gives work's error its exit status.
@@ -65,9 +79,11 @@ func (r *remote) run(work func(context.Context, []string) error) func(*cobra.Com
 			return workFailed{errors.New(message + "\nName its certificate, or that of its issuer, with --tls-ca")}
 		case errors.Is(err, client.ErrUnreachable):
 			return workFailed{errors.New(message + "\nStart it with `pollen serve`, or give its address with --url")}
-		case status == http.StatusUnauthorized:
+		case status == http.StatusUnauthorized && r.login != "" && !r.onlyLogin:
+			return errors.New(message + "\nRun `pollen login --url " + r.service + "`")
+		case status == http.StatusUnauthorized && strings.Contains(message, access.ErrUnknown.Error()):
 			return errors.New("the service does not know this token; set POLLEN_TOKEN, or name the service's data folder with --data")
-		case status == http.StatusConflict || status == http.StatusTooManyRequests || status >= http.StatusInternalServerError:
+		case errors.As(err, new(workFailed)) || status == http.StatusConflict || status == http.StatusTooManyRequests || status >= http.StatusInternalServerError:
 			return workFailed{errors.New(message)}
 		}
 		return errors.New(message)
@@ -83,11 +99,10 @@ func (r *remote) connect(cmd *cobra.Command) error {
 	if err != nil || base.Scheme != "http" && base.Scheme != "https" || base.Host == "" || base.User != nil || base.RawQuery+base.Fragment != "" {
 		return errors.New("--url must be an address such as http://127.0.0.1:8080 or https://pollen.shop.example")
 	}
-	token := cmp.Or(strings.TrimSpace(os.Getenv("POLLEN_TOKEN")), strings.TrimSpace(os.Getenv("POLLEN_ADMIN_TOKEN")))
-	if token == "" {
-		if token, err = r.storedToken(base.Hostname(), cmd.Flags().Changed("data")); err != nil {
-			return err
-		}
+	r.service = serviceURL(base)
+	token, err := r.findToken(base.Hostname(), cmd.Flags().Changed("data"))
+	if err != nil {
+		return err
 	}
 	r.cmd, r.client = cmd, client.New(base, token, r.owner)
 	if r.authorities == "" {
@@ -102,15 +117,26 @@ func (r *remote) connect(cmd *cobra.Command) error {
 	return nil
 }
 
-// storedToken sends this machine's admin token to another only if asked to.
-func (r *remote) storedToken(host string, asked bool) (string, error) {
-	if ip, _ := netip.ParseAddr(host); !asked && !ip.IsLoopback() && !strings.EqualFold(host, "localhost") {
-		return "", fmt.Errorf("set POLLEN_TOKEN to your token for %s", host)
+// findToken takes the environment's token, or else the sign-in for this service, or else the admin's from the data folder.
+// Naming that folder passes over the sign-in. Only then is this machine's admin token sent to another.
+func (r *remote) findToken(host string, namedData bool) (token string, err error) {
+	for _, name := range tokenVariables {
+		if token = strings.TrimSpace(os.Getenv(name)); token != "" && !r.onlyLogin {
+			return token, nil
+		}
+	}
+	if !namedData {
+		if r.login, err = keptLogin(r.service); r.login != "" || err != nil || r.onlyLogin {
+			return r.login, err
+		}
+		if !identity.IsLoopback(host) {
+			return "", fmt.Errorf("set POLLEN_TOKEN to your token for %s, or sign in with pollen login", host)
+		}
 	}
 	path := filepath.Join(r.data, server.TokenFile)
 	text, err := os.ReadFile(path)
 	if errors.Is(err, fs.ErrNotExist) {
-		return "", fmt.Errorf("there is no token: set POLLEN_TOKEN, or name the service's data folder with --data (%s does not exist)", path)
+		return "", fmt.Errorf("there is no token: set POLLEN_TOKEN, sign in with pollen login, or name the service's data folder with --data (%s does not exist)", path)
 	}
 	return strings.TrimSpace(string(textfile.Decode(text))), err
 }

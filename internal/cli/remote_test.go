@@ -100,6 +100,9 @@ func postAsAdmin(ts *testscript.TestScript, _ bool, args []string) {
 }
 
 func TestTheStoredTokenStaysOnItsMachine(t *testing.T) {
+	for _, name := range tokenVariables {
+		t.Setenv(name, "")
+	}
 	r := remote{data: t.TempDir()}
 	servicetest.Must(t, os.WriteFile(filepath.Join(r.data, server.TokenFile), []byte("\ufeffsecret\r\n"), 0o600))
 	for _, c := range []struct {
@@ -107,7 +110,7 @@ func TestTheStoredTokenStaysOnItsMachine(t *testing.T) {
 		asked bool
 		want  string
 	}{{"127.0.0.1", false, "secret"}, {"::1", false, "secret"}, {"LocalHost", false, "secret"}, {"shop.example", true, "secret"}, {"shop.example", false, ""}} {
-		if token, err := r.storedToken(c.host, c.asked); token != c.want || (err == nil) != (c.want != "") {
+		if token, err := r.findToken(c.host, c.asked); token != c.want || (err == nil) != (c.want != "") {
 			t.Errorf("%+v: got %q, %v", c, token, err)
 		}
 	}

@@ -54,7 +54,8 @@ type Pass struct {
 	Person    *store.Person // nil for a token
 }
 
-var errUnknown = refusal.Unauthenticated.Errorf("send a valid token as the header Authorization: Bearer TOKEN")
+// ErrUnknown refuses a request with no token, or with one that is not or no longer known.
+var ErrUnknown = refusal.Unauthenticated.Errorf("send a valid token as the header Authorization: Bearer TOKEN")
 
 // Bearer returns the token in an Authorization header, or "".
 func Bearer(header string) string {
@@ -76,7 +77,7 @@ func (d *Door) Admit(ctx context.Context, header string) (Pass, error) {
 	}
 	switch {
 	case !found:
-		return Pass{}, errUnknown
+		return Pass{}, ErrUnknown
 	case token.Expired():
 		return Pass{}, refusal.Unauthenticated.Errorf("the token %q expired at %s", token.Name, token.ExpiresAt.UTC().Format(time.RFC3339))
 	}

@@ -19,8 +19,8 @@ import (
 // their clients, and no tab changes the client of another. Their role is looked up anew for each request.
 const personPrefix = auth.TokenPrefix + "person_"
 
-// attemptTime is how long someone may take at the provider.
-const attemptTime = 15 * time.Minute
+// AttemptTime is how long someone may take at the provider.
+const AttemptTime = 15 * time.Minute
 
 // A ticket is an attempt to sign in. Its caller keeps it, sealed, so any instance can finish what another began.
 type ticket struct {
@@ -59,7 +59,7 @@ func (d *Door) BeginSignIn(ctx context.Context, redirect, state string) (address
 		return "", "", errNoProvider
 	}
 	address, attempt, err := d.Provider.Begin(ctx, redirect, state)
-	text, _ := json.Marshal(ticket{attempt, time.Now().Add(attemptTime)}) // plain fields
+	text, _ := json.Marshal(ticket{attempt, time.Now().Add(AttemptTime)}) // plain fields
 	return address, d.seal("ticket", string(text)), err
 }
 

@@ -45,6 +45,14 @@ func New(base *url.URL, token, owner string) *Client {
 	}}
 }
 
+// Bearing returns a client that sends another token.
+func (c *Client) Bearing(token string) *Client {
+	other := *c
+	other.header = c.header.Clone()
+	other.header.Set("Authorization", "Bearer "+token)
+	return &other
+}
+
 // Trust has the client accept only certificates of these authorities.
 func (c *Client) Trust(authorities *x509.CertPool) {
 	transport := http.DefaultTransport.(*http.Transport).Clone()
