@@ -1,0 +1,76 @@
+package ui_test
+
+import (
+	"testing"
+
+	"github.com/chromedp/chromedp"
+	"github.com/chromedp/chromedp/kb"
+
+	"github.com/pollen-flow/pollen/internal/servicetest"
+)
+
+func startWithProvider(t *testing.T) (*servicetest.Service, *servicetest.Issuer, *browser) {
+	servicetest.Need(t, "POLLEN_TEST_CHROMIUM")
+	config, issuer := servicetest.Config(t), servicetest.NewIssuer(t)
+	issuer.Register(&config)
+	s := servicetest.Start(t, config)
+	return s, issuer, newBrowser(t, s.URL)
+}
+
+// leavingBy does something that loads another document, and waits for that.
+func (b *browser) leavingBy(act func()) {
+	b.t.Helper()
+	evaluate[bool](b, `() => (window.isOld = true)`)
+	act()
+	servicetest.Eventually(b.t, "another document", func() bool {
+		isNew, err := chromedp.Run(b.ctx, chromedp.Evaluate[bool](`!window.isOld && !!document.querySelector("h1")`))
+		return isNew && err == nil // there is an error while neither document is there
+	})
+}
+
+func (b *browser) visitProvider() {
+	b.t.Helper()
+	b.focus("button", "Sign in with your organization")
+	b.leavingBy(func() { b.do(chromedp.KeyEvent(kb.Enter)) })
+}
+
+func (b *browser) token() string {
+	return evaluate[string](b, `() => sessionStorage.getItem("pollen-token")`)
+}
+
+func TestASignInThatEndsLosesNoDraft(t *testing.T) {
+	s, issuer, b := startWithProvider(t)
+	s.Post("/v1/clients", `{id: accounts, members: {ann@shop.example: viewer}}`)
+	s.Post("/v1/clients", `{id: admin, members: {ann@shop.example: owner}}`)
+	issuer.ExpectAddress("ann@shop.example")
+	b.visitProvider()
+	b.press("button", "admin, as owner")
+	b.see(".account", "ann@shop.example")
+	b.open("#/clients/accounts")
+	b.fill("email", "books@shop.example")
+
+	s.Bearing(b.token()).Expect(204, "DELETE", "/v1/sign-in", "")
+	b.allowRefusal("/v1/")
+	b.press("button", "Save")
+	b.visitProvider()
+	b.see(".notice", "your unsaved draft")
+	b.press("button", "Save")
+	b.see(".toast", "Saved")
+	s.Expect(200, "GET", "/v1/clients/accounts", "", "books@shop.example")
+	s.Expect(200, "GET", "/v1/audit?limit=1", "", `"by":"ann@shop.example"`)
+	if b.askedToStay.Load() != 0 {
+		t.Error("the browser asked before it went to the provider")
+	}
+}
+
+// Otherwise a link could sign its reader in as whoever made it.
+func TestALinkWithSomeoneElsesCodeSignsNobodyIn(t *testing.T) {
+	s, issuer, b := startWithProvider(t)
+	s.Post("/v1/clients", `{id: shop, members: {bob@shop.example: owner}}`)
+	issuer.ExpectAddress("bob@shop.example")
+	back := s.VisitProvider()
+	b.leavingBy(func() {
+		evaluate[bool](b, `(address) => (location.assign(address), true)`, s.URL+"/v1/sign-in/callback?state="+back.State+"&code="+back.Code)
+	})
+	b.see(".notice", "not begun in this tab")
+}
