@@ -14,6 +14,7 @@ const (
 	logLines     = 10_000    // since each line also has a time and a step
 	printerBytes = 256 << 10 // of the steps that printed them
 	failureBytes = 64 << 10  // of the failed attempts
+	fatalBytes   = 16 << 10  // more, for the items that fail their fork
 	messageBytes = 1 << 10   // of one attempt's error
 
 	attemptsPerStep = 25 // the first, and the latest
@@ -42,9 +43,14 @@ func (h *history) hasRoomForItem(event flow.Event) bool {
 	case event.Status == flow.StatusWaiting:
 		return h.used.parked < parkedItems
 	}
-	full := h.used.failures >= failureBytes
-	h.attemptsDropped = h.attemptsDropped || full
-	return !full
+	fits := h.hasRoomForFailedItem(event)
+	h.attemptsDropped = h.attemptsDropped || !fits
+	return fits
+}
+
+// hasRoomForFailedItem keeps errors that were retried or covered from crowding out the one that ends the fork.
+func (h *history) hasRoomForFailedItem(event flow.Event) bool {
+	return h.used.failures < failureBytes || event.Status == flow.StatusFailed && h.used.failures < failureBytes+fatalBytes
 }
 
 // settle counts the parked steps inside forks, and forgets one that has ended with nothing to tell.
@@ -86,7 +92,7 @@ func (h *history) addLine(line printedLine) {
 
 // keepAttempt lists an attempt. A node outside the forks always keeps its first and its last.
 // Inside a fork, a step's attempts are listed from its first failure on.
-func (h *history) keepAttempt(step *stepHistory, attempt StepAttempt) {
+func (h *history) keepAttempt(step *stepHistory, attempt StepAttempt, end flow.Event) {
 	first := len(step.Attempts) == 0
 	if step.inFork() && first && attempt.Error == nil {
 		return
@@ -96,7 +102,7 @@ func (h *history) keepAttempt(step *stepHistory, attempt StepAttempt) {
 	case len(step.Attempts) >= attemptsPerStep || full && len(step.Attempts) >= 2:
 		h.used.failures -= step.sizeOf(step.Attempts[1])
 		step.Attempts, h.attemptsDropped = slices.Delete(step.Attempts, 1, 2), true
-	case full && first && step.inFork():
+	case first && step.inFork() && !h.hasRoomForFailedItem(end):
 		h.attemptsDropped = true
 		return
 	}

@@ -23,6 +23,8 @@ type stepHistory struct {
 	Earlier   int           `json:"earlier,omitzero"`  // how many of its lines are from before its last fresh start
 	// Handled is set if it failed or was canceled under a caller that then succeeded, as by on_error.
 	Handled bool `json:"handled,omitzero"`
+	// Covered is set if it failed, and its own on_error gave it a result.
+	Covered bool `json:"covered,omitzero"`
 
 	lines   []string
 	repeats map[string]int // the lines that a woken step will print again, and how often
@@ -170,12 +172,13 @@ func (h *history) end(step *stepHistory, change nodeChange) {
 		h.endAttempt(step, change, status)
 	case status == flow.StatusFailed:
 		// It failed outside any attempt, as in its guard or in the pause before a retry.
-		h.keepAttempt(step, attemptBetween(later(change.Started, step.EndedAt), change, status))
+		h.keepAttempt(step, attemptBetween(later(change.Started, step.EndedAt), change, status), change.Event)
 		fallthrough
 	default:
 		step.Since = never
 	}
 	step.Status, step.EndedAt, step.repeats = change.Status, change.at, nil
+	step.Covered = change.Replaced != nil && change.Status == flow.StatusSucceeded
 	if h.settle(step, parked); h.steps[step.Step] != nil {
 		h.noteCallers(step, change.Callers)
 	}
@@ -193,7 +196,7 @@ func (h *history) endAttempt(step *stepHistory, change nodeChange, status flow.S
 	attempt := attemptBetween(step.Since, change, status)
 	step.Ended = max(step.Ended+1, change.Attempt) // the journal may know of retries that no snapshot had
 	step.Since, step.EndedAt, attempt.Attempt = never, change.at, step.Ended
-	h.keepAttempt(step, attempt)
+	h.keepAttempt(step, attempt, change.Event)
 }
 
 func (h *history) endReplay(step *stepHistory, change nodeChange) {

@@ -302,7 +302,7 @@ func (f *forkView) item(index int, recorded map[string]jsontext.Value, waits []W
 		step := item.stepNamed(known.Step)
 		step.Status, _ = statusNow(f.run, known.Step, known.Status)
 		step.Attempts, step.Error = known.begun(), known.latestError()
-		step.Covered = step.Error != nil && (known.Status == flow.StatusSucceeded || known.Handled)
+		step.Covered = step.Error != nil && (known.Covered || known.Handled)
 		if known.Status == flow.StatusFailed && (!known.Handled || f.node.Covered) && !flow.IsUndo(strings.TrimPrefix(known.Step, f.step)) {
 			item.Status = flow.StatusFailed
 		}

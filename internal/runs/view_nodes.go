@@ -74,7 +74,7 @@ func nodesNow(run *store.Run, stored jsontext.Value, h *history) []NodeView {
 			step = new(stepHistory)
 		}
 		node.Error, node.FailedItems = step.latestError(), len(failedItems[step.Step])
-		node.Covered = node.Error != nil && node.Status == flow.StatusSucceeded
+		node.Covered = step.Covered && node.Status == flow.StatusSucceeded
 		var until time.Time
 		if node.Status, until = statusNow(run, step.Step, node.Status); !until.IsZero() && !node.StartedAt.IsZero() {
 			node.DurationMS = new(milliseconds(until.Sub(node.StartedAt)))
@@ -101,11 +101,9 @@ func statusNow(run *store.Run, step string, recorded flow.Status) (_ flow.Status
 
 // latestError is that of the step's latest attempt, or nil if that has not failed or has not ended.
 func (s *stepHistory) latestError() *flow.Error {
-	if len(s.Attempts) == 0 || !s.Since.IsZero() {
+	mended := (s.Status == flow.StatusSucceeded || s.Status == flow.StatusSkipped) && !s.Covered
+	if len(s.Attempts) == 0 || !s.Since.IsZero() || mended {
 		return nil
 	}
-	if last := s.Attempts[len(s.Attempts)-1]; last.Attempt == 0 || last.Attempt == s.Ended {
-		return last.Error
-	}
-	return nil // a later attempt was lost to a crash
+	return s.Attempts[len(s.Attempts)-1].Error
 }

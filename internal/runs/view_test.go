@@ -171,3 +171,23 @@ func TestALoopShowsItsTurnsSoFar(t *testing.T) {
 		w.want("at its end", w.items(ItemQuery{Node: "pages", From: 4}), `[5/0/0 4:succeeded:"ok"]`)
 	})
 }
+
+func TestTheItemThatFailsAForkIsListedAfterAnyNumberOfCoveredErrors(t *testing.T) {
+	inWorld(t, func(w *world) {
+		w.workflow(`{name: f, target: each, nodes: {xs: {body: "Array.from({length: 100}, (_, i) => i)"}, each: {fork: {node: last, parallel: 1}, depends: xs},
+			noisy: {body: "throw 'x'.repeat(1000)", on_error: "0"}, last: {body: "if (item == 99) throw 1; 1", depends: noisy}}}`)
+		w.start("f", "r")
+		w.want("the last item", w.items(ItemQuery{Node: "each", Only: flow.StatusFailed, From: 99})[1:], "[99:failed:!script,covered=false]")
+	})
+}
+
+func TestAFailureIsNotTakenForCoveredOnceAGuardSkipsIt(t *testing.T) {
+	inWorld(t, func(w *world) {
+		w.workflow(`{name: f, nodes: {a: {when: "new Date().getMinutes() == 0", body: "throw 1", otherwise: "7"}}}`)
+		w.start("f", "r")
+		w.pass(time.Minute)
+		w.did(w.Retry(w.Context(), admin, "r", OwnVersion))
+		node := w.shownNode("a")
+		w.want("the node", []any{node.Status, node.Covered, node.Error == nil}, "[succeeded false true]")
+	})
+}

@@ -67,9 +67,9 @@ export function approvalCard(visit, approval, refresh, { onItsRun = false } = {}
   return h("section.card.approval", { class: onItsRun && "warn" },
     h("h2.message", h("a", { href: to.approval(id) }, approval.message || node)),
     facts({
-      Asked: [time(approval.created_at), ` by ${node}`, !onItsRun && [" in ", run]],
+      Asked: [time(approval.created_at), ` by the node ${node}`, !onItsRun && [" in ", run]],
       Data: data.length > 0 && h("div.meta", data),
-      For: or.format(approval.approvers),
+      Approvers: or.format(approval.approvers),
       Deadline: approval.open && (time(approval.expires_at) || "None"),
     }),
     outcome(visit, approval, refresh));

@@ -23,12 +23,12 @@ const row = (tone, href, title, note) => h("a", { href }, h("span.dot", { class:
 /** @type {(trouble: Json) => Content} */
 function troubleRow({ kind, name, state, reason }) {
   const href = kind === "pool" ? "#/pools" : to[/** @type {"rule" | "topic" | "workflow"} */ (kind)](name);
-  return row(state === "paused" ? "warn" : "bad", href, `The ${kind} ${name} ${states[state]}.`, reason ? sentence(reason.split("\n")[0]) : consequences[`${kind} ${state}`]);
+  return row(state === "paused" ? "warn" : "bad", href, `The ${kind} “${name}” ${states[state]}.`, reason ? sentence(reason.split("\n")[0]) : consequences[`${kind} ${state}`]);
 }
 
 /** @type {(operation: Json) => Content} */
 function operationRow({ id, action, rule, workflow, done, refused, total }) {
-  const subject = action === "backfill" ? `A backfill of ${rule ?? workflow}` : `A bulk ${action}`;
+  const subject = action === "backfill" ? `A backfill of “${rule ?? workflow}”` : `A bulk ${action}`;
   return row("busy", to.operation(id), `${subject} is under way.`, `${count(done + refused)} of ${count(total)} so far.`);
 }
 

@@ -31,7 +31,7 @@ function changedParams(own, text) {
 async function runAgain(visit, run) {
   const params = codeArea("params", pretty(run.params));
   const started = await ask({
-    title: `Run ${run.workflow} again`, label: "Start the new run",
+    title: `Run ${run.workflow} again`, label: "Start the new run", decline: "Close",
     fields: [
       h("p.muted", `This starts a new run on version ${run.latest_version}. It makes every call anew, also those that this run has made.`),
       !run.finished_at && h("p", h("strong", "This run has not ended, and goes on beside the new one.")),

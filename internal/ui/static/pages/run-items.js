@@ -60,5 +60,5 @@ export async function itemsPage(visit) {
     card(null, items.length ? h("div.timeline.items", items.map((item) => row(item, run))) : empty(none, total ? "" : `${node} has not begun, or had nothing to do.`)),
   ], { labels: ["First", "Previous", "Next"] });
   const about = h("a", { href: to.run(run.id) }, "Back to the run of ", run.workflow);
-  return [heading({ parent: ["Runs", "#/runs"], title: `${noun === "turn" ? "Turns" : "Items"} of ${node}`, about }), list];
+  return [heading({ parent: ["Runs", "#/runs"], title: `${noun === "turn" ? "Turns" : "Items"} of “${node}”`, about }), list];
 }

@@ -19,21 +19,27 @@ const and = new Intl.ListFormat("en");
 /** @type {(seen: Seen, name: string) => Content} */
 function failedItemsLink({ run, shape }, name) {
   const kind = shape.nodes.find((/** @type {Json} */ node) => node.name === name)?.kind;
-  return kind && run.nodes[name]?.failed_items > 0 && [" · ", itemsLink(run, name, kind)];
+  return kind && run.nodes[name]?.failed_items > 0 && [" See ", itemsLink(run, name, kind), "."];
 }
 
 /** @type {(seen: Seen) => Content} */
 function failure(seen) {
   const { error } = seen.run;
   return error && error.code !== "canceled" && [
-    h("p", h("strong", error.node ? `The node ${error.node} failed` : "The run failed"), failedItemsLink(seen, error.node)), errorText(error)];
+    h("p", h("strong", error.node ? `The node ${error.node} failed.` : "The run failed."), failedItemsLink(seen, error.node)), errorText(error)];
+}
+
+/** @param {string} step Such as charge[undo]/refund. */
+function undoText(step) {
+  const [undone, undo] = step.split("[undo]/").map(stepText);
+  return `${undo} has failed to undo ${undone}:`;
 }
 
 /** @type {(seen: Seen) => Content} */
 function undoing({ run, logs }) {
   const latest = new Map(/** @type {Json[]} */ (logs.attempts).map((attempt) => [attempt.step, attempt]));
   const failed = [...latest.values()].filter(({ step, error }) => error && step.includes("[undo]/"));
-  const troubles = failed.slice(0, mostListed).map(({ step, error }) => [h("p", stepText(step)), errorText(error)]);
+  const troubles = failed.slice(0, mostListed).map(({ step, error }) => [h("p", undoText(step)), errorText(error)]);
   const done = run.undone && h("p", `Undone: ${and.format(run.undone)}.`);
   if (run.status === "undoing") return notice("warn", h("p", h("strong", "What it had done is being undone.")), done, troubles);
   if (!run.undo_failed) return done && notice("accent", done, h("p.muted", "So it cannot be retried, but it can be run again from the start."));
@@ -44,13 +50,14 @@ function undoing({ run, logs }) {
 /** @type {(seen: Seen) => Content} */
 function covered(seen) {
   const nodes = Object.entries(seen.run.nodes).filter(([, node]) => node.covered || (node.status === "succeeded" && node.failed_items));
-  return nodes.length > 0 && notice("warn", nodes.slice(0, mostListed).map(([name, node]) => h("p",
-    h("strong", name), node.covered ? " failed, and on_error covered it" : " went on past errors", failedItemsLink(seen, name))),
+  return nodes.length > 0 && notice("plain", nodes.slice(0, mostListed).map(([name, node]) => h("p",
+    h("strong", name), node.covered ? " failed, and on_error covered it." : " went on past errors.", failedItemsLink(seen, name))),
   nodes.length > mostListed && h("p", `The timeline has ${count(nodes.length - mostListed)} more.`));
 }
 
-/** @type {(visit: Visit, run: Json, refresh: () => Promise<void>) => Content} */
-function waiting(visit, run, refresh) {
+/** @type {(visit: Visit, seen: Seen, refresh: () => Promise<void>) => Content} */
+function waiting(visit, seen, refresh) {
+  const { run } = seen;
   /** @type {Json[]} */
   const all = run.waits ?? [];
   const listed = all.slice(0, mostListed), more = all.length - listed.length + (run.more_waits ?? 0);
@@ -63,17 +70,18 @@ function waiting(visit, run, refresh) {
   const lines = listed.filter(({ approval }) => !approval).map((wait) => h("p", line(wait)));
   return [
     listed.map(({ approval }) => approval && approvalCard(visit, approval, refresh, { onItsRun: true })),
-    (lines.length > 0 || more > 0) && notice("warn", lines, more > 0 && h("p", `${run.more_waits >= 10_000 ? "Over " : ""}${plural(more, "more step")} ${more === 1 ? "is" : "are"} waiting.`)),
+    (lines.length > 0 || more > 0) && notice("warn", run.status === "retrying" && failure(seen), lines,
+      more > 0 && h("p", `${run.more_waits >= 10_000 ? "Over " : ""}${plural(more, "more step")} ${more === 1 ? "is" : "are"} waiting.`)),
   ];
 }
 
 /** @type {(visit: Visit, seen: Seen, refresh: () => Promise<void>) => Content} */
 export function standing(visit, seen, refresh) {
-  const { run } = seen, fault = ["failed", "retrying", "undoing"].includes(run.status) && failure(seen);
+  const { run } = seen, fault = ["failed", "undoing"].includes(run.status) && failure(seen);
   return [
-    fault && notice(run.status === "retrying" ? "warn" : "bad", fault),
+    fault && notice("bad", fault),
     undoing(seen),
-    waiting(visit, run, refresh),
+    waiting(visit, seen, refresh),
     covered(seen),
     run.airflow?.warning && notice("warn", sentence(run.airflow.warning)),
   ];
