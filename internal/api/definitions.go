@@ -4,6 +4,7 @@ import (
 	"context"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 
 	"github.com/pollen-flow/pollen/internal/auth"
@@ -30,17 +31,17 @@ type extras struct {
 	page    func(*request, store.Page) ([]*catalog.Entry, error)
 	figures func(_ context.Context, shown []*catalog.Entry) (addFigures, error)
 	routes  func(collection) []route
-	// member changes each route of a single definition.
-	member func(c collection, usual route) route
+	// adapt changes each of the routes that every kind has.
+	adapt func(c collection, usual route) route
 }
 
 func (s *server) definitionRoutes() (routes []route) {
 	special := map[string]extras{
 		catalog.KindTopic:  {figures: s.topicFigures},
-		catalog.KindPool:   {save: s.savePool, find: s.findPool, page: s.pageOfPools, figures: s.poolFigures, member: collection.poolRoute},
+		catalog.KindPool:   {find: s.findPool, page: s.pageOfPools, figures: s.poolFigures, adapt: collection.poolRoute},
 		catalog.KindSecret: {save: s.saveSecret},
 		catalog.KindClient: {save: s.saveClient, routes: collection.clientRoutes},
-		catalog.KindRule:   {figures: func(ctx context.Context, _ []*catalog.Entry) (addFigures, error) { return s.ruleFigures(ctx, nil) }},
+		catalog.KindRule:   {figures: s.ruleFigures},
 	}
 	rights := map[catalog.Access]struct{ read, write right }{
 		catalog.Grantable: {auth.Read, auth.Manage},
@@ -49,17 +50,15 @@ func (s *server) definitionRoutes() (routes []route) {
 	}
 	for _, kind := range catalog.Kinds {
 		c, may, member := collection{s, kind, special[kind.Name]}, rights[kind.Access], kind.Route+"/{name}"
-		routes = append(routes,
-			route{"POST", kind.Route, may.write, c.put, doc{summary: "Add a " + kind.Name, body: kind, yaml: true, status: http.StatusCreated, reply: kind}},
-			route{"GET", kind.Route, may.read, c.list, doc{summary: "List " + kind.Name + "s", list: true, reply: kind}},
-		)
-		for _, usual := range []route{
-			{"GET", member, may.read, c.get, doc{summary: "Show a " + kind.Name, reply: kind}},
+		for _, usual := range slices.Concat([]route{
+			{"POST", kind.Route, may.write, c.put, doc{summary: "Add a " + kind.Name, body: kind, yaml: true, status: http.StatusCreated, reply: kind}},
+			{"GET", kind.Route, may.read, c.list, doc{summary: "List " + kind.Name + "s", list: true, reply: kind}},
+			{"GET", member, may.read, c.get, doc{summary: "Show a " + kind.Name, query: versionQuery, reply: kind}},
 			{"PUT", member, may.write, c.put, doc{summary: "Change or add a " + kind.Name, body: kind, yaml: true, also: http.StatusCreated, reply: kind, conditional: true}},
 			{"DELETE", member, may.write, c.delete, doc{summary: "Delete a " + kind.Name, status: http.StatusNoContent, conditional: true}},
-		} {
-			if c.member != nil {
-				usual = c.member(c, usual)
+		}, c.revisionRoutes(member, may.write), c.versionRoutes(member, may.read, may.write)) {
+			if c.adapt != nil {
+				usual = c.adapt(c, usual)
 			}
 			routes = append(routes, usual)
 		}
@@ -67,21 +66,27 @@ func (s *server) definitionRoutes() (routes []route) {
 			routes = append(routes, c.routes(c)...)
 		}
 	}
-	return routes
+	return append(routes, s.deploymentRoutes()...)
+}
+
+// definitionBody reads a definition's text.
+func (s *server) definitionBody(r *request) ([]byte, error) {
+	source, err := r.bytes(s.Limits.DefinitionBytes, "definition")
+	// JSON with a slip in it is often YAML that means something else.
+	if err == nil && strings.HasSuffix(r.mediaType(), "json") {
+		var problems diag.Problems
+		if document.Parse("body.json", source, s.Limits.Document(), &problems) == nil {
+			return nil, problems.Err()
+		}
+	}
+	return source, err
 }
 
 // draft reads a definition from the body.
 func (s *server) draft(r *request, kind string) (catalog.Draft, error) {
-	source, err := r.bytes(s.Limits.DefinitionBytes, "definition")
+	source, err := s.definitionBody(r)
 	if err != nil {
 		return catalog.Draft{}, err
-	}
-	// JSON with a slip in it is often YAML that means something else.
-	if strings.HasSuffix(r.mediaType(), "json") {
-		var problems diag.Problems
-		if document.Parse("body.json", source, s.Limits.Document(), &problems) == nil {
-			return catalog.Draft{}, problems.Err()
-		}
 	}
 	draft := catalog.Draft{Kind: kind, Name: r.PathValue("name"), Source: source, If: r.precondition()}
 	if kind == catalog.KindWorkflow {
@@ -99,13 +104,15 @@ func (c collection) put(r *request) error {
 	if save == nil {
 		save = c.saveDefinition
 	}
-	existed := c.catalog.Get(c.kind.Name, r.who.Owner, draft.Name) != nil
 	entry, token, err := save(r, draft, r.Method == http.MethodPut)
+	if err == nil {
+		err = c.readmit(r.Context(), entry)
+	}
 	if err != nil {
 		return err
 	}
 	status := http.StatusOK
-	if !existed {
+	if entry.IsNew {
 		status = http.StatusCreated
 		r.w.Header().Set("Location", c.kind.Route+"/"+url.PathEscape(entry.Name.Name))
 	}
@@ -124,44 +131,28 @@ func (s *server) saveSecret(r *request, draft catalog.Draft, mode catalog.Mode) 
 	return s.saveDefinition(r, draft, mode)
 }
 
-func (s *server) savePool(r *request, draft catalog.Draft, mode catalog.Mode) (*catalog.Entry, string, error) {
-	entry, _, err := s.saveDefinition(r, draft, mode)
-	if err == nil {
-		err = s.Runner.Readmit(r.Context(), entry.Name.Name)
-	}
-	return entry, "", err
-}
-
 func (c collection) get(r *request) error {
-	entry, err := c.catalog.Find(c.kind.Name, r.who.Owner, r.PathValue("name"))
-	if err != nil && c.find != nil {
-		entry, err = c.find(r, r.PathValue("name"))
-	}
-	if err != nil {
+	entry, err := c.findVersion(r)
+	switch {
+	case err != nil:
 		return err
+	case r.URL.Query().Has("version"): // which the figures are not about
+		r.w.Header().Set("ETag", entry.ETag())
+		return r.reply(http.StatusOK, entry.Shown())
 	}
 	return c.replyWith(r, http.StatusOK, entry, "")
 }
 
-func (s *server) findPool(r *request, name string) (*catalog.Entry, error) {
-	busy, err := s.busyPools(r)
-	if err != nil {
+// findCurrent sees what another instance has just saved, since a change that is based on an older version would be refused.
+func (c collection) findCurrent(r *request) (*catalog.Entry, error) {
+	if err := c.catalog.Refresh(r.Context()); err != nil {
 		return nil, err
 	}
-	return s.catalog.FindPool(name, busy)
-}
-
-func (s *server) pageOfPools(r *request, page store.Page) ([]*catalog.Entry, error) {
-	busy, err := s.busyPools(r)
-	return s.catalog.Pools(page, busy), err
-}
-
-func (s *server) busyPools(r *request) (names []string, err error) {
-	busy, err := s.store.Read(r.Context()).BusyPools()
-	for _, pool := range busy {
-		names = append(names, pool.Pool)
+	entry, err := c.catalog.Find(c.kind.Name, r.who.Owner, r.PathValue("name"))
+	if err != nil && c.find != nil {
+		return c.find(r, r.PathValue("name"))
 	}
-	return names, err
+	return entry, err
 }
 
 func (c collection) replyWith(r *request, status int, entry *catalog.Entry, token string) error {
@@ -196,12 +187,17 @@ func (c collection) list(r *request) error {
 }
 
 func (c collection) delete(r *request) error {
-	name := r.PathValue("name")
-	if err := c.catalog.Delete(r.Context(), r.who, c.kind.Name, name, r.precondition()); refusal.KindOf(err) == refusal.NotFound && !c.mayRead(r) {
-		return refusal.NotFound.Errorf("there is no %s %q", c.kind.Name, name) // without the suggestion of another name
-	} else if err != nil {
-		return err
+	if err := c.catalog.Delete(r.Context(), r.who, c.kind.Name, r.PathValue("name"), r.precondition()); err != nil {
+		return c.withoutSuggestion(r, err)
 	}
 	r.w.WriteHeader(http.StatusNoContent)
 	return nil
+}
+
+// withoutSuggestion keeps the names of other definitions from a caller who may not read them.
+func (c collection) withoutSuggestion(r *request, err error) error {
+	if refusal.KindOf(err) == refusal.NotFound && !c.mayRead(r) {
+		return refusal.NotFound.Errorf("there is no %s %q", c.kind.Name, r.PathValue("name"))
+	}
+	return err
 }

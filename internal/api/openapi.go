@@ -210,6 +210,9 @@ func operation(rt route, schemas huma.Registry) *huma.Operation {
 		}
 		success.Content[rt.doc.text] = &huma.MediaType{Schema: &huma.Schema{Type: huma.TypeString}}
 	}
+	if rt.doc.conditional && rt.method != http.MethodPut && rt.method != http.MethodDelete {
+		op.Responses["204"] = &huma.Response{Description: "Done, for a caller who may not read the definition"}
+	}
 	if rt.doc.also != 0 {
 		op.Responses[strconv.Itoa(rt.doc.also)] = &huma.Response{Description: http.StatusText(rt.doc.also), Content: success.Content}
 	}

@@ -1,19 +1,28 @@
 package api
 
 import (
+	"context"
 	"net/http"
+	"strings"
 
 	"github.com/pollen-flow/pollen/internal/auth"
 	"github.com/pollen-flow/pollen/internal/base/refusal"
 	"github.com/pollen-flow/pollen/internal/catalog"
+	"github.com/pollen-flow/pollen/internal/store"
 )
 
-// poolRoute opens a route of a single pool to the owner of a workflow, for that workflow's own pool. Shared pools stay the admin's.
+// poolRoute opens a route of pools to the owner of a workflow, for that workflow's own pool. Shared pools stay the admin's.
 func (c collection) poolRoute(rt route) route {
 	shared, own := rt.handle, rt.handle
+	if !strings.Contains(rt.path, "{name}") {
+		if rt.method == http.MethodGet {
+			rt.right, rt.doc.summary = auth.Read, "List every pool as the admin, or the own pools of a client's workflows"
+		}
+		return rt
+	}
 	switch rt.right = auth.Manage; rt.method {
 	case http.MethodGet:
-		rt.right, own = auth.Read, c.showOwnPool
+		rt.right = auth.Read
 	case http.MethodPut:
 		own = c.resizePool
 		rt.doc.summary += " as the admin, or resize a workflow's own, named OWNER/WORKFLOW"
@@ -22,26 +31,21 @@ func (c collection) poolRoute(rt route) route {
 		rt.doc.summary += " as the admin, or return a workflow's own to its definition's size"
 	}
 	rt.handle = func(r *request) error {
-		owner, isOwn := catalog.OwnerOfPool(r.PathValue("name"))
+		name := r.PathValue("name")
+		owner, isOwn := catalog.OwnerOfPool(name)
 		switch {
 		case isOwn && (owner == r.who.Owner || c.mayAdminister(r)):
-			return own(r)
+			err := own(r)
+			if refusal.KindOf(err) == refusal.NotFound && r.Method == http.MethodGet && !r.URL.Query().Has("version") {
+				return refusal.NotFound.Errorf("there is no pool %q", name) // without the suggestion of a shared pool's name
+			}
+			return err
 		case c.mayAdminister(r):
 			return shared(r)
 		}
 		return refusal.Forbidden.Errorf("only the admin may use this route, but for the own pool of a workflow, whose name is %s/WORKFLOW", r.who.Owner)
 	}
 	return rt
-}
-
-func (c collection) showOwnPool(r *request) error {
-	pool, err := c.findPool(r, r.PathValue("name"))
-	if refusal.KindOf(err) == refusal.NotFound {
-		return refusal.NotFound.Errorf("there is no pool %q", r.PathValue("name")) // without the suggestion of a shared pool's name
-	} else if err != nil {
-		return err
-	}
-	return c.replyWith(r, http.StatusOK, pool, "")
 }
 
 func (c collection) resizePool(r *request) error {
@@ -51,7 +55,7 @@ func (c collection) resizePool(r *request) error {
 	}
 	pool, err := c.catalog.ResizePool(r.Context(), r.who, draft)
 	if err == nil {
-		err = c.Runner.Readmit(r.Context(), draft.Name)
+		err = c.readmit(r.Context(), pool)
 	}
 	if err != nil {
 		return err
@@ -69,4 +73,43 @@ func (c collection) resetPool(r *request) error {
 		r.w.WriteHeader(http.StatusNoContent)
 	}
 	return err
+}
+
+// readmit fills the slots that the pools among some saved definitions may have gained.
+func (s *server) readmit(ctx context.Context, saved ...*catalog.Entry) error {
+	var pools []string
+	for _, entry := range saved {
+		if entry.Kind == catalog.KindPool {
+			pools = append(pools, entry.Name.Name)
+		}
+	}
+	if len(pools) == 0 {
+		return nil
+	}
+	return s.Runner.Readmit(ctx, pools...)
+}
+
+func (s *server) findPool(r *request, name string) (*catalog.Entry, error) {
+	busy, err := s.busyPools(r)
+	if err != nil {
+		return nil, err
+	}
+	return s.catalog.FindPool(name, busy)
+}
+
+func (s *server) pageOfPools(r *request, page store.Page) ([]*catalog.Entry, error) {
+	owner := r.who.Owner
+	if s.mayAdminister(r) {
+		owner = ""
+	}
+	busy, err := s.busyPools(r)
+	return s.catalog.Pools(owner, page, busy), err
+}
+
+func (s *server) busyPools(r *request) (names []string, err error) {
+	busy, err := s.store.Read(r.Context()).BusyPools()
+	for _, pool := range busy {
+		names = append(names, pool.Pool)
+	}
+	return names, err
 }

@@ -17,7 +17,7 @@ type addFigures func(view *value.Object, name string)
 // viewer returns what shows some of the collection's current definitions.
 func (c collection) viewer(ctx context.Context, shown ...*catalog.Entry) (func(*catalog.Entry) *value.Object, error) {
 	if c.figures == nil || len(shown) == 0 {
-		return (*catalog.Entry).Shown, nil
+		return c.shown, nil
 	}
 	add, err := c.figures(ctx, shown)
 	if err != nil {
@@ -25,13 +25,21 @@ func (c collection) viewer(ctx context.Context, shown ...*catalog.Entry) (func(*
 	}
 	stalls, err := c.store.Read(ctx).Stalls(c.kind.Name)
 	return func(entry *catalog.Entry) *value.Object {
-		view := entry.Shown()
+		view := c.shown(entry)
 		add(view, entry.Name.Name)
 		if stall, stalled := stalls[entry.Name.Name]; stalled {
 			view.Set("stalled", value.ObjectOf("since", stall.Since.Format(time.RFC3339Nano), "reason", stall.Reason))
 		}
 		return view
 	}, err
+}
+
+func (s *server) shown(entry *catalog.Entry) *value.Object {
+	view := entry.Shown()
+	if project := s.catalog.ProjectOf(entry.Name); project != "" && entry.Origin == "" {
+		view.Set("project", project)
+	}
+	return view
 }
 
 func (s *server) topicFigures(ctx context.Context, shown []*catalog.Entry) (addFigures, error) {

@@ -26,6 +26,9 @@ func (c *Catalog) Put(ctx context.Context, who auth.Caller, draft Draft, mode Mo
 	if err != nil {
 		return nil, err
 	}
+	if entry.Kind == KindRule || entry.Kind == KindPool {
+		entry.endsPause = asksToResume(entry, parseStored(entry.Source))
+	}
 	return entry, c.change(ctx, who, func(p *Plan) error {
 		if err := draft.If.check(entry.Name, p.get(entry.Name)); err != nil {
 			return err
@@ -108,7 +111,7 @@ func (c *Catalog) change(ctx context.Context, who auth.Caller, fill func(*Plan) 
 		if err := fill(plan); err != nil || len(plan.changes) == 0 {
 			return err
 		}
-		if err := plan.markTopics(ctx); err != nil {
+		if err := cmp.Or(plan.identifyRules(c.config.Store.Read(ctx)), plan.markTopics(ctx)); err != nil {
 			return err
 		}
 		err := c.config.Store.Write(ctx, func(tx *store.Tx) error {
@@ -152,6 +155,7 @@ func (p *Plan) Save(tx *store.Tx, out *bus.Outgoing) error {
 	var audit []*store.AuditRecord
 	s := &saving{Plan: p, tx: tx, out: out}
 	for _, entry := range p.changes {
+		entry.Saved.Actor, entry.Saved.By, entry.Saved.Referrer = string(p.who.Actor), p.who.By, p.who.Referrer
 		saved, err := tx.SaveDefinition(entry.Definition)
 		if err != nil {
 			return err
@@ -159,14 +163,14 @@ func (p *Plan) Save(tx *store.Tx, out *bus.Outgoing) error {
 		if !saved {
 			continue
 		}
-		outcome := "updated"
+		outcome := Updated
 		if entry.Deleted {
-			outcome = "deleted"
-		} else if entry.Version == 1 {
-			outcome = "created"
+			outcome = Deleted
+		} else if entry.IsNew {
+			outcome = Created
 		}
-		s.record = p.who.Did(entry.Kind, outcome, entry.Name.Name)
-		s.record.Version, audit = entry.Version, append(audit, s.record)
+		s.record = p.who.Did(entry.Kind, cmp.Or(entry.Saved.Change, outcome), entry.Name.Name)
+		s.record.Version, s.record.Reason, audit = entry.Version, entry.Saved.Note, append(audit, s.record)
 		if save := KindNamed(entry.Kind).save; save != nil {
 			if err := save(s, entry); err != nil {
 				return err

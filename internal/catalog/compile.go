@@ -73,6 +73,9 @@ func (c *Catalog) compile(draft Draft, owner string) (*Entry, error) {
 	}
 	in.name(kind.nameKey, kind.names)
 	in.entry.Spec = kind.compile(in)
+	if rule := specOf[*Rule](in.entry); rule != nil {
+		in.entry.textPauses = rule.Paused
+	}
 	for i := range in.Problems {
 		// A draft without a label is known by its name, once that has been read.
 		in.Problems[i].File = cmp.Or(in.Problems[i].File, in.entry.Name.Name)
@@ -106,7 +109,7 @@ func (in *compiler) parse() bool {
 		return false
 	}
 	if in.draft.stored {
-		in.root = in.root.Without(func(key string) bool { return reportedOfAnyKind[key] })
+		in.root = in.root.Without(KindNamed(in.draft.Kind).reports)
 	}
 	return true
 }

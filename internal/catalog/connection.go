@@ -8,6 +8,7 @@ import (
 	"github.com/pollen-flow/pollen/internal/connect"
 	"github.com/pollen-flow/pollen/internal/spec/diag"
 	"github.com/pollen-flow/pollen/internal/spec/document"
+	"github.com/pollen-flow/pollen/internal/store"
 	"github.com/pollen-flow/pollen/value"
 )
 
@@ -72,8 +73,12 @@ func saveConnection(s *saving, entry *Entry) error {
 			return err
 		}
 	}
-	// No run needs an earlier version, which may have a password in it.
-	return s.tx.ForgetVersions(entry.Name)
+	old := s.before.get(entry.Name)
+	if old == nil {
+		return nil
+	}
+	// No run needs the earlier version, so it is kept only as it is shown: without its passwords.
+	return s.tx.RewriteDefinition(&store.Definition{Revision: old.Revision, Source: concealed(old.Source)})
 }
 
 func namedConnection(a *admission, connection reference) {

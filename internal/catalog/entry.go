@@ -1,6 +1,7 @@
 package catalog
 
 import (
+	"cmp"
 	"math"
 	"net/url"
 	"time"
@@ -26,6 +27,11 @@ type Entry struct {
 	needs []reference
 	// shapedBy is set for a workflow's own pool, which is not stored itself. It is the latest definition that bears on it.
 	shapedBy *store.Definition
+
+	textPauses bool // it is a rule with paused: true
+	// These are for the plan that saves it.
+	endsPause              bool
+	renamedFrom, renamedTo string
 }
 
 // A reference is a place where a definition names another.
@@ -41,14 +47,6 @@ func (e *Entry) Size() int {
 		size += len(file)
 	}
 	return size
-}
-
-// Needs lists the definitions that the entry names.
-func (e *Entry) Needs() (names []store.Name) {
-	for _, needed := range e.needs {
-		names = append(names, needed.Name)
-	}
-	return names
 }
 
 // Draft is the entry's source, to compile again.
@@ -81,7 +79,9 @@ type reportedKeys struct {
 	ETag      string    `key:"etag,reported" doc:"Send it as If-Match, so that a change is refused if another has come first."`
 	CreatedAt time.Time `key:"created_at,reported" doc:"When its first version was saved."`
 	UpdatedAt time.Time `key:"updated_at,reported" doc:"When this version was saved."`
+	UpdatedBy string    `key:"updated_by,reported" doc:"The token or person that saved it, or else the client."`
 	File      string    `key:"file,reported" doc:"The project file that it comes from."`
+	Project   string    `key:"project,reported" doc:"The project that it was applied from."`
 	Warnings  []string  `key:"warnings,reported" doc:"What is likely to be a mistake in it."`
 	Error     string    `key:"error,reported" doc:"Why it no longer compiles, or why the rule is set aside."`
 }
@@ -120,6 +120,9 @@ func (e *Entry) Shown() *value.Object {
 	if kind.show != nil {
 		kind.show(e, view)
 	}
+	if e.Held {
+		showPause(e, view)
+	}
 	if !utf8.ValidString(name) { // JSON cannot carry it
 		view.Set("warnings", []value.Value{"its name is not valid UTF-8; in a URL it is " + url.PathEscape(name)})
 	}
@@ -129,6 +132,9 @@ func (e *Entry) Shown() *value.Object {
 		view.Set("version", e.Version)
 		view.Set("created_at", e.CreatedAt.Format(time.RFC3339Nano))
 		view.Set("updated_at", e.UpdatedAt.Format(time.RFC3339Nano))
+	}
+	if by := cmp.Or(e.Saved.By, e.Saved.Actor); by != "" {
+		view.Set("updated_by", by)
 	}
 	if e.Origin != "" {
 		view.Set("file", e.Origin)

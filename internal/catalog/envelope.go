@@ -21,6 +21,7 @@ type envelopeKeys struct {
 	Nodes      any                 `key:"nodes,reported" doc:"Their names."`
 	Routes     map[string]any      `key:"routes,reported" doc:"What it serves under /api/, by pattern."`
 	Airflow    any                 `key:"airflow,reported" doc:"The DAG that it triggers, as {dag}."`
+	RunsIn     string              `key:"runs_in,reported" doc:"Its pool: a shared one, or its own, named OWNER/WORKFLOW."`
 	NextTicks  []string            `key:"next_ticks,reported" doc:"The next three of its schedule."`
 	reportedKeys
 }
@@ -29,7 +30,7 @@ type envelopeKeys struct {
 func (c *Catalog) WorkflowDraft(sent Draft) (Draft, error) {
 	sent.Kind = KindWorkflow
 	var in spec.Reader
-	root := document.Parse(sent.Name, sent.Source, c.config.Limits.Document(), &in.Problems)
+	root := document.Parse(cmp.Or(sent.Label, sent.Name), sent.Source, c.config.Limits.Document(), &in.Problems)
 	if root.Get("definition") == nil {
 		return sent, nil
 	}
@@ -38,7 +39,10 @@ func (c *Catalog) WorkflowDraft(sent Draft) (Draft, error) {
 	if name := keys.Name.Value; name != "" && sent.Name != "" && name != sent.Name {
 		in.Addf(keys.Name.At, "the name is %q here but %q in the request", name, sent.Name)
 	}
-	draft := Draft{Kind: KindWorkflow, Name: cmp.Or(sent.Name, keys.Name.Value), Source: textOf(keys.Definition), If: sent.If}
+	draft := Draft{Kind: KindWorkflow, Name: cmp.Or(sent.Name, keys.Name.Value), Source: textOf(keys.Definition), Origin: sent.Origin, If: sent.If}
+	if sent.Label != "" {
+		draft.Label = sent.Label + " (its definition)" // whose lines are not those of the file
+	}
 	if keys.Files != nil {
 		draft.Files = map[string][]byte{}
 	}
@@ -72,6 +76,7 @@ func showWorkflow(entry *Entry, view *value.Object) {
 		params.Set(param.Name, about)
 	}
 	view.Set("params", params)
+	view.Set("runs_in", workflow.Pool)
 	if workflow.Schedule != nil {
 		ticks, _ := value.From(workflow.Schedule.Upcoming(time.Now())) // texts
 		view.Set("next_ticks", ticks)

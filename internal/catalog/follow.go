@@ -44,7 +44,7 @@ func (c *Catalog) refresh(ctx context.Context, saved []*Entry) error {
 		if entry == nil {
 			entry = c.Restore(d)
 		}
-		changes[i] = succession{next.file(entry, d.Revision), entry}
+		changes[i] = next.fileNext(entry)
 	}
 	topics := c.publish(next, changes, cutovers)
 	if known == 0 {
@@ -97,6 +97,9 @@ func (c *Catalog) resubscribe(topics []string) {
 
 // Restore compiles a stored definition.
 func (c *Catalog) Restore(d *store.Definition) *Entry {
+	if d.Kind == kindProject {
+		return restoreProject(d)
+	}
 	if d.Deleted || KindNamed(d.Kind).compile == nil {
 		return &Entry{Definition: d}
 	}
@@ -105,5 +108,6 @@ func (c *Catalog) Restore(d *store.Definition) *Entry {
 		return &Entry{Definition: d, Broken: err}
 	}
 	*entry.Definition = *d
+	entry.carry(d.Carried)
 	return entry
 }

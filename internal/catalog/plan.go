@@ -22,8 +22,10 @@ type Plan struct {
 	who     auth.Caller
 	changes []*Entry
 	// coming has the definitions that the plan is yet to check, so that files may name each other in any order.
-	coming map[store.Name]*Entry
-	marks  map[string]*bus.Mark // by topic, for those whose rules change while they have undecided records
+	coming     map[store.Name]*Entry
+	leaving    map[store.Name]bool  // what a deployment is yet to delete
+	identified bool                 // see identifyRules
+	marks      map[string]*bus.Mark // by topic, for those whose rules change while they have undecided records
 }
 
 func (c *Catalog) newPlan(who auth.Caller) *Plan {
@@ -31,7 +33,14 @@ func (c *Catalog) newPlan(who auth.Caller) *Plan {
 	return &Plan{View: View{&before.at.Load().copy().self}, before: before, catalog: c, who: who}
 }
 
+// add plans a new version or a deletion, which inherits what the version that it replaces has beside its text.
 func (p *Plan) add(entry *Entry) {
+	var carried store.Carried
+	if current := p.get(entry.Name); current != nil {
+		carried = current.Carried
+	}
+	carried.Held = carried.Held && !entry.endsPause && !entry.Deleted
+	entry.carry(carried)
 	after := p.at.Load()
 	after.revision++
 	after.file(entry, after.revision)

@@ -30,6 +30,8 @@ type poolKeys struct {
 	OldestWaitMS int64  `key:"oldest_wait_ms,reported" doc:"How long the first of those has waited."`
 	Held         int64  `key:"held,reported" doc:"The runs that wait for their concurrency key or their throttle, and not yet for a slot."`
 	DefinedSlots int    `key:"defined_slots,reported" doc:"Set while a workflow's own pool is resized: the size to which DELETE returns it."`
+	Paused       bool   `key:"paused,reported" doc:"It has been paused with POST …/pause, and shows no slots meanwhile."`
+	ResumesWith  int    `key:"resumes_with,reported" doc:"While it is paused: the size that it gets back."`
 	Draining     bool   `key:"draining,reported" doc:"No workflow names it any more, but runs are still in it."`
 	stalledKey
 	commonKeys
@@ -65,36 +67,68 @@ func showPool(entry *Entry, view *value.Object) {
 	}
 }
 
-// Slots is the size of a pool.
+// Slots is how many runs of a pool may be running now.
 func (v View) Slots(pool string) int {
-	name := adminName(KindPool, pool)
-	owner, workflow, own := strings.Cut(pool, "/")
-	if own {
-		name = resizeName(pool)
+	sizer := v.sizerOf(pool)
+	if sizer != nil && sizer.Held {
+		return 0
 	}
-	if sized := specOf[*Pool](v.get(name)); sized != nil {
+	return v.sizeBy(sizer, pool)
+}
+
+// sizerOf returns a shared pool's definition or an own pool's resize, or nil.
+func (v View) sizerOf(pool string) *Entry { return v.get(storedAs(adminName(KindPool, pool))) }
+
+// isHeld reports whether an operator has paused a pool.
+func (v View) isHeld(pool string) bool {
+	sizer := v.sizerOf(pool)
+	return sizer != nil && sizer.Held
+}
+
+// size is Slots, whatever an operator has paused.
+func (v View) size(pool string) int { return v.sizeBy(v.sizerOf(pool), pool) }
+
+func (v View) sizeBy(sizer *Entry, pool string) int {
+	if sized := specOf[*Pool](sizer); sized != nil {
 		return sized.Slots
 	}
-	if w := specOf[*Workflow](v.Get(KindWorkflow, owner, workflow)); own && w != nil {
+	if w := v.workflowOf(pool); w != nil {
 		return w.slots
 	}
 	return DefaultSlots
+}
+
+// workflowOf returns nil for a shared pool.
+func (v View) workflowOf(ownPool string) *Workflow {
+	owner, workflow, _ := strings.Cut(ownPool, "/")
+	return specOf[*Workflow](v.Get(KindWorkflow, owner, workflow))
+}
+
+// definedSize is what its workflow gives an own pool, or 0.
+func (v View) definedSize(pool string) int {
+	if w := v.workflowOf(pool); w != nil {
+		return w.slots
+	}
+	return 0
 }
 
 // A pool that runs use may have no definition. A workflow that names no pool has one of its own, and a
 // pool that was deleted or that its workflow has left is draining while runs are still in it. The entries
 // here describe those as if they were definitions. busy names the pools that have running or queued runs.
 
-// Pools is [View.Page] for every pool. The draining ones come last.
-func (v View) Pools(page store.Page, busy []string) []*Entry {
+// Pools is [View.Page] for every pool, or with an owner for the own pools of its workflows. The draining ones come last.
+func (v View) Pools(owner string, page store.Page, busy []string) []*Entry {
 	v = v.Snapshot()
 	page.Bytes = 0 // a list that ended early could not be merged with the others
-	pools := v.Page(KindPool, auth.Admin, page)
-	for _, workflow := range v.pageWhere(shelf(KindWorkflow, ""), page, hasOwnPool) {
+	var pools []*Entry
+	if owner == "" {
+		pools = v.Page(KindPool, auth.Admin, page)
+	}
+	for _, workflow := range v.pageWhere(shelf(KindWorkflow, owner), page, hasOwnPool) {
 		pools = append(pools, v.ownPool(workflow))
 	}
 	for _, name := range busy {
-		if v.livePool(name) != nil {
+		if v.livePool(name) != nil || owner != "" && !strings.HasPrefix(name, owner+"/") {
 			continue
 		}
 		if pool := drainingPool(name); page.Before == 0 || pool.Revision < page.Before {
@@ -138,11 +172,12 @@ func ownPoolName(workflow *Entry) string { return workflow.Owner + "/" + workflo
 
 func (v View) ownPool(workflow *Entry) *Entry {
 	w := specOf[*Workflow](workflow)
-	pool := &Pool{Slots: v.Slots(w.Pool)}
+	pool := &Pool{Slots: v.size(w.Pool)}
 	entry, resize := undefinedPool(w.Pool, workflow.Revision, pool), v.get(resizeName(w.Pool))
 	if specOf[*Pool](resize) != nil {
 		pool.Defined = &w.slots
 	}
+	entry.Held = v.isHeld(w.Pool)
 	if entry.shapedBy = workflow.Definition; resize != nil && resize.Revision > workflow.Revision {
 		entry.shapedBy = resize.Definition
 	}

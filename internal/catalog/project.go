@@ -98,6 +98,8 @@ func (p *Plan) follow(project *Project) Report {
 		p.removeVanished(project.Folder, definedIn, &report)
 	} else if p.strandsRule() {
 		p.changes = nil
+	} else {
+		p.removeRenamed(project)
 	}
 	report.Changed = len(p.changes)
 	return report
@@ -172,5 +174,22 @@ func (p *Plan) removeVanished(folder string, defined map[store.Name]string, repo
 				report.Warnings.Addf(diag.Position{File: filepath.Join(folder, entry.Origin)}, "the file is gone, but %v", err)
 			}
 		}
+	}
+}
+
+// removeRenamed deletes the rules whose files have been renamed, even while other files are broken, or each event would act twice.
+func (p *Plan) removeRenamed(project *Project) {
+	present := map[string]bool{} // by label
+	for _, draft := range project.Drafts {
+		present[draft.Label] = true
+	}
+	for _, unread := range project.Problems {
+		present[unread.File] = true
+	}
+	gone := slices.DeleteFunc(p.before.List(KindRule, auth.Admin), func(rule *Entry) bool {
+		return rule.Origin == "" || present[filepath.Join(project.Folder, rule.Origin)] || p.get(rule.Name) != rule
+	})
+	for _, old := range pairRenames(gone, p.newRules(), func(store.Name) bool { return false }) {
+		p.add(&Entry{Definition: &store.Definition{Name: old.Name, Deleted: true}})
 	}
 }

@@ -42,39 +42,42 @@ func resizeName(pool string) store.Name {
 	return store.Name{Kind: kindResize, Owner: owner, Name: pool}
 }
 
+func unresizedPool(pool string) *Entry {
+	return &Entry{Definition: &store.Definition{Name: resizeName(pool), Source: []byte(unresized)}}
+}
+
 // ResizePool sets the size of a workflow's own pool, which the draft names, and returns the pool.
 func (c *Catalog) ResizePool(ctx context.Context, who auth.Caller, draft Draft) (*Entry, error) {
-	draft.Kind, who.Owner = kindResize, resizeName(draft.Name).Owner
-	entry, err := c.compile(draft, who.Owner)
+	draft.Kind = kindResize
+	resize, err := c.compile(draft, resizeName(draft.Name).Owner)
 	if err != nil {
 		return nil, err
 	}
-	return c.resize(ctx, who, entry, draft.If)
+	resize.endsPause = specOf[*Pool](resize).Slots > 0
+	return c.revise(ctx, who, adminName(KindPool, draft.Name), draft.If, func(p *Plan, _ *Entry) error {
+		p.add(resize)
+		return nil
+	})
 }
 
 // ResetPool returns a workflow's own pool to the size that the workflow gives it.
 func (c *Catalog) ResetPool(ctx context.Context, who auth.Caller, pool string, only Precondition) error {
-	who.Owner = resizeName(pool).Owner
-	_, err := c.resize(ctx, who, &Entry{Definition: &store.Definition{Name: resizeName(pool), Source: []byte(unresized)}}, only)
-	return err
-}
-
-func (c *Catalog) resize(ctx context.Context, who auth.Caller, resize *Entry, only Precondition) (*Entry, error) {
-	name := resize.Name.Name
-	var planned View
-	err := c.change(ctx, who, func(p *Plan) error {
-		if err := cmp.Or(only.check(adminName(KindPool, name), p.livePool(name)), p.checkOwnPool(name)); err != nil {
-			return err
-		}
-		if planned = p.View; resize.Spec != nil || p.get(resize.Name) != nil {
-			p.add(resize)
+	_, err := c.revise(ctx, who, adminName(KindPool, pool), only, func(p *Plan, current *Entry) error {
+		if reset := unresizedPool(pool); current != nil {
+			reset.endsPause = true
+			p.add(reset)
 		}
 		return nil
 	})
-	if err != nil {
-		return nil, err
-	}
-	return planned.livePool(name), nil
+	return err
+}
+
+// resizedPool describes a workflow's own pool as one version of its resize has left it.
+func (v View) resizedPool(resize *Entry) *Entry {
+	name := resize.Name.Name
+	pool := undefinedPool(name, resize.Revision, cmp.Or(specOf[*Pool](resize), &Pool{Slots: v.definedSize(name)}))
+	pool.Version, pool.CreatedAt, pool.UpdatedAt, pool.Carried = resize.Version, resize.CreatedAt, resize.UpdatedAt, resize.Carried
+	return pool
 }
 
 func (v View) checkOwnPool(pool string) error {
@@ -96,9 +99,13 @@ func (p *Plan) dropResize(pool string) {
 
 // auditResize files the change under the pool, which is all that users know of.
 func auditResize(s *saving, entry *Entry) error {
-	s.record.Kind, s.record.Outcome, s.record.Version = KindPool, "reset", 0
-	if pool := specOf[*Pool](entry); pool != nil {
+	s.record.Kind, s.record.Version = KindPool, 0
+	switch pool := specOf[*Pool](entry); {
+	case entry.Saved.Change != "": // a pause, or its end
+	case pool != nil:
 		s.record.Outcome, s.record.Reason = "resized", fmt.Sprint("slots: ", pool.Slots)
+	default:
+		s.record.Outcome = "reset"
 	}
 	return nil
 }

@@ -17,7 +17,7 @@ const sealedFile = "sealed"
 var secretKind = &Kind{
 	Name: KindSecret, Doc: "Text that placeholders can use, and that is never shown.", Keys: new(secretKeys), Route: "/v1/secrets", nameKey: "name",
 	names: placeholderName, unparsable: "this is not valid JSON or YAML; put the secret's value in quotes",
-	compile: compileSecret, save: func(s *saving, entry *Entry) error { return s.tx.ForgetVersions(entry.Name) },
+	compile: compileSecret, save: func(s *saving, entry *Entry) error { return s.tx.EraseFiles(entry.Name) },
 }
 
 // placeholderName is the form of a name that follows secret. or var. in a placeholder.

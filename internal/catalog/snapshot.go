@@ -104,6 +104,7 @@ func (s *snapshot) set(item filed, keep bool) *Entry {
 // and the users of each definition that it names. A token is also found by its digest, and a rule that puts workflows by its topics.
 func listsOf(item filed) []store.Name {
 	lists := append(make([]store.Name, 0, 4), shelf(item.under.Kind, item.under.Owner), shelf(item.under.Kind, ""))
+	lists = append(lists, item.entry.aliases()...)
 	for _, needed := range item.entry.needs {
 		lists = append(lists, needed.Name)
 	}

@@ -49,3 +49,11 @@ func (c *Catalog) Vars(owner string) func(string) (string, error) {
 		return "", errors.New(advice)
 	}
 }
+
+// CheckVarName refuses a name that a placeholder could not have.
+func CheckVarName(name string) error {
+	if !placeholderName.allows(name) {
+		return fmt.Errorf("a var's name must be %s, and %.100q is not", placeholderName.form, name)
+	}
+	return nil
+}

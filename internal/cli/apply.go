@@ -1,9 +1,13 @@
 package cli
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
+	"slices"
+	"strings"
 
 	"github.com/go-json-experiment/json"
 	"github.com/spf13/cobra"
@@ -13,147 +17,202 @@ import (
 	"github.com/pollen-flow/pollen/internal/catalog"
 	"github.com/pollen-flow/pollen/internal/catalog/project"
 	"github.com/pollen-flow/pollen/internal/cli/client"
-	"github.com/pollen-flow/pollen/value"
 )
 
 type applier struct {
 	remote
-	limits limits.Limits
-	dryRun bool
+	limits        limits.Limits
+	deployment    catalog.Deployment
+	project, vars string
+	dryRun, check bool
+	// failed asks for status 1: the input was sound, but the service differs or has changed meanwhile.
+	failed bool
 }
-
-// A change is what apply does to one definition, and a line of its JSON.
-type change struct {
-	Kind     string   `json:"kind"`
-	Name     string   `json:"name"`
-	File     string   `json:"file"`
-	Action   string   `json:"action"` // create, update or none
-	Applied  bool     `json:"applied"`
-	Diff     string   `json:"diff,omitempty"`
-	Warnings []string `json:"warnings,omitempty"`
-
-	body []byte
-}
-
-func definitionCommands() []*cobra.Command { return []*cobra.Command{applyCommand()} }
 
 func applyCommand() *cobra.Command {
 	a := &applier{limits: limits.Default()}
 	cmd := &cobra.Command{
 		Use:   "apply DIR|FILE...",
-		Short: "Put topics, pools, connections, workflows and rules on a service, and show what changes",
+		Short: "Put topics, pools, connections, workflows and rules on a service, all or nothing",
 		Long: `Put a project, or single definitions, on a running service, and show a diff of each change.
 
-All the files are checked first. They are then saved one at a time: topics, pools, connections,
-workflows with their files, and rules. What the service has beyond them is left as it is.`,
-		Example: "  pollen apply . --dry-run\n  pollen apply rules/chocolate-donuts.yaml",
-		Args:    cobra.MinimumNArgs(1),
-		RunE:    a.run(a.apply),
+Everything is saved in one transaction, or nothing is. The service remembers which project each
+definition came from. If the project no longer has one, nothing is saved without --prune or --keep.`,
+		Example: "  pollen apply . --dry-run\n  pollen apply . --vars production.yaml --prune\n  pollen apply rules/chocolate-donuts.yaml",
+		Args: func(cmd *cobra.Command, args []string) error {
+			if a.vars != "" {
+				return nil
+			}
+			return cobra.MinimumNArgs(1)(cmd, args)
+		},
+		RunE: func(cmd *cobra.Command, paths []string) error {
+			err := a.run(a.apply)(cmd, paths)
+			if a.failed {
+				return workFailed{err}
+			}
+			return err
+		},
 	}
 	a.addFlags(cmd)
-	cmd.Flags().BoolVar(&a.dryRun, "dry-run", false, "show the changes, but make none")
-	cmd.Flags().Var((*sizeFlag)(&a.limits.DefinitionBytes), "definition-limit", "the largest definition, as the service has it")
-	cmd.Flags().Var((*sizeFlag)(&a.limits.RuleBytes), "rule-limit", "the longest PQL text, as the service has it")
+	flags := cmd.Flags()
+	flags.BoolVar(&a.dryRun, "dry-run", false, "show the changes, but make none")
+	flags.BoolVar(&a.check, "check", false, "the same, and exit with 1 if anything differs")
+	flags.StringVar(&a.vars, "vars", "", "also set the vars in this `FILE`: a YAML or JSON map, or lines of NAME=value")
+	flags.StringVar(&a.project, "project", "", "the project's `NAME`; by default its folder's")
+	flags.BoolVar(&a.deployment.Prune, "prune", false, "delete the definitions that the project no longer has")
+	flags.BoolVar(&a.deployment.Keep, "keep", false, "leave them as they are")
+	flags.BoolVar(&a.deployment.Adopt, "adopt", false, "take over the definitions that belong to other projects")
+	flags.Var((*sizeFlag)(&a.limits.DefinitionBytes), "definition-limit", "the largest definition, as the service has it")
+	flags.Var((*sizeFlag)(&a.limits.RuleBytes), "rule-limit", "the longest PQL text, as the service has it")
+	cmd.MarkFlagsMutuallyExclusive("prune", "keep")
 	return cmd
 }
 
 func (a *applier) apply(ctx context.Context, paths []string) error {
-	changes, err := a.plan(ctx, paths)
+	if err := a.read(ctx, paths); err != nil {
+		return err
+	}
+	steps, err := a.send(ctx, "deployments", "plan")
 	if err != nil {
 		return err
 	}
-	counts := map[string]int{}
-	for _, c := range changes {
-		if c.Action != "none" && !a.dryRun {
-			if err := a.save(ctx, c); err != nil {
-				return fmt.Errorf("%w\nStopped at the %s %q, with %s saved", inFile(err, c.Name, c.File), c.Kind, c.Name, plural(counts["create"]+counts["update"], "change"))
-			}
+	var obstacles []string
+	a.deployment.ETags = map[string]string{}
+	for _, step := range steps {
+		a.deployment.ETags[step.Kind+"/"+step.Name] = step.ETag
+		if step.Obstacle != "" {
+			obstacles = append(obstacles, strings.TrimPrefix(step.File+": "+step.Obstacle, ": "))
 		}
-		counts[c.Action]++
-		line, err := json.Marshal(c)
+	}
+	differs := slices.ContainsFunc(steps, (*catalog.Step).Differs)
+	saves := !a.dryRun && !a.check && len(obstacles) == 0
+	if saves {
+		if steps, err = a.save(ctx, steps, differs); err != nil {
+			return err
+		}
+	}
+	if err := a.report(steps, saves); err != nil {
+		return err
+	}
+	if a.failed = a.check && differs; len(obstacles) > 0 {
+		return errors.New(strings.Join(obstacles, "\n"))
+	}
+	return nil
+}
+
+// read checks the files, and fills in the deployment.
+func (a *applier) read(ctx context.Context, paths []string) error {
+	me, err := client.Get[api.Me](ctx, a.client, "me")
+	if err != nil {
+		return err
+	}
+	uploads, err := project.Uploads(paths, me.Value.Client, a.limits)
+	if err != nil {
+		return err
+	}
+	scopes := map[string]catalog.Scope{} // of the folders among the paths
+	for _, path := range paths {
+		if scope, isFolder := project.ScopeOf(path); isFolder {
+			scope.Project = cmp.Or(a.project, scope.Project)
+			scopes[path], a.deployment.Whole = scope, append(a.deployment.Whole, scope)
+		}
+	}
+	for _, upload := range uploads {
+		sent, err := upload.ToSend()
+		if err != nil {
+			return err
+		}
+		sent.Project = cmp.Or(a.project, scopes[upload.Path].Project)
+		a.deployment.Definitions = append(a.deployment.Definitions, sent)
+	}
+	if a.vars == "" {
+		return nil
+	}
+	text, err := readInput(a.cmd, a.vars, a.limits.DefinitionBytes)
+	if err != nil {
+		return err
+	}
+	vars, err := project.Vars(a.vars, text, a.limits)
+	a.deployment.Definitions = append(a.deployment.Definitions, vars...)
+	return err
+}
+
+func (a *applier) send(ctx context.Context, route ...string) ([]*catalog.Step, error) {
+	body, err := json.Marshal(&a.deployment)
+	if err != nil {
+		return nil, err
+	}
+	reply, err := client.Do[api.Steps](ctx, a.client, client.Request{
+		Method: http.MethodPost, Path: client.Path(route...), Header: http.Header{"Content-Type": {"application/json"}}, Body: body,
+	})
+	return reply.Value.Steps, err
+}
+
+// save carries out what was planned. If nothing differs, the service may still have to learn which project has the definitions.
+func (a *applier) save(ctx context.Context, planned []*catalog.Step, differs bool) ([]*catalog.Step, error) {
+	if !differs && !slices.ContainsFunc(planned, func(step *catalog.Step) bool { return step.Joins != "" }) {
+		return planned, nil
+	}
+	saved, err := a.send(ctx, "deployments")
+	switch status := client.Status(err); {
+	case status == http.StatusForbidden && !differs:
+		return planned, nil
+	case status == http.StatusPreconditionFailed:
+		a.failed = true
+		return nil, fmt.Errorf("%w\nNothing was saved. Apply again to see what differs now", err)
+	case status >= http.StatusBadRequest && status < http.StatusInternalServerError:
+		return nil, fmt.Errorf("%w\nNothing was saved", err)
+	}
+	return saved, err
+}
+
+func (a *applier) report(steps []*catalog.Step, saved bool) error {
+	counts := map[string]int{}
+	for _, step := range steps {
+		counts[step.Action]++
+		line, err := json.Marshal(step)
 		if err == nil {
-			err = answer(&a.remote, client.Reply[*change]{Value: c, JSON: line}, a.describe)
+			err = answer(&a.remote, client.Reply[*catalog.Step]{Value: step, JSON: line}, a.describe)
 		}
 		if err != nil {
 			return err
 		}
 	}
-	if summary := "%d created, %d updated, %d unchanged"; !a.json {
-		if a.dryRun {
-			summary = "%d to create, %d to update, %d unchanged; nothing was saved"
+	counts[catalog.ActionUpdate] += counts[catalog.ActionReset]
+	var parts []string
+	for _, words := range [][3]string{
+		{catalog.ActionCreate, "created", "to create"}, {catalog.ActionUpdate, "updated", "to update"}, {catalog.ActionDelete, "deleted", "to delete"},
+		{catalog.ActionKeep, "kept", "to keep"}, {catalog.ActionMissing, "", "missing"}, {catalog.ActionNone, "unchanged", "unchanged"},
+	} {
+		action, word := words[0], words[2]
+		if saved {
+			word = words[1]
 		}
-		a.say(summary, counts["create"], counts["update"], counts["none"])
+		if counts[action] > 0 || action == catalog.ActionCreate || action == catalog.ActionUpdate || action == catalog.ActionNone {
+			parts = append(parts, fmt.Sprint(counts[action], " ", word))
+		}
+	}
+	if summary := strings.Join(parts, ", "); saved && !a.json {
+		a.say("%s", summary)
+	} else if !a.json {
+		a.say("%s; nothing was saved", summary)
 	}
 	return nil
 }
 
-// plan finds out all that it can before anything is saved, since saving is not one transaction.
-func (a *applier) plan(ctx context.Context, paths []string) (changes []*change, err error) {
-	me, err := client.Get[api.Me](ctx, a.client, "me")
-	if err != nil {
-		return nil, err
+func (a *applier) describe(step *catalog.Step) {
+	switch line := step.Action + " " + step.Kind + " " + step.Name; {
+	case step.Action == catalog.ActionNone:
+	case step.File == "":
+		a.say("%s", line)
+	case step.RenamedFrom != "":
+		a.say("%s (%s), which goes on where the rule %s stops", line, step.File, step.RenamedFrom)
+	default:
+		a.say("%s (%s)", line, step.File)
 	}
-	uploads, err := project.Uploads(paths, me.Value.Client, a.limits)
-	if err != nil {
-		return nil, err
-	}
-	workflows := map[string]bool{}
-	for _, upload := range uploads {
-		if upload.Kind == catalog.KindWorkflow {
-			workflows[upload.Name.Name] = true
-		}
-	}
-	progress := a.meter()
-	defer progress.clear()
-	for i, upload := range uploads {
-		progress.show("compared %d of %d definitions", i, len(uploads))
-		live, err := client.Get[*value.Object](ctx, a.client, upload.Kind+"s", upload.Name.Name)
-		if err != nil && client.Status(err) != http.StatusNotFound {
-			return nil, fmt.Errorf("%s: %w", upload.Label, err)
-		}
-		c, err := compare(upload, live.Value)
-		if err == nil && c.Action != "none" {
-			err = a.checkWorkflowOf(ctx, upload, workflows)
-		}
-		if err != nil {
-			return nil, fmt.Errorf("%s: %w", upload.Label, err)
-		}
-		changes = append(changes, c)
-	}
-	return changes, nil
-}
-
-// checkWorkflowOf makes sure that a rule's own workflow is among the known ones, or on the service.
-func (a *applier) checkWorkflowOf(ctx context.Context, upload project.Upload, known map[string]bool) error {
-	rule, ok := upload.Spec.(*catalog.Rule)
-	if !ok || rule.Run == nil || rule.Run.Owner != rule.Owner || known[rule.Run.Workflow] {
-		return nil
-	}
-	_, err := client.Get[struct{}](ctx, a.client, "workflows", rule.Run.Workflow)
-	known[rule.Run.Workflow] = err == nil
-	return err
-}
-
-func (a *applier) save(ctx context.Context, c *change) error {
-	saved, err := client.Do[struct {
-		Warnings []string `json:"warnings"`
-	}](ctx, a.client, client.Request{
-		Method: http.MethodPut, Path: client.Path(c.Kind+"s", c.Name), Header: http.Header{"Content-Type": {"application/yaml"}}, Body: c.body,
-	})
-	c.Applied, c.Warnings = err == nil, saved.Value.Warnings
-	return err
-}
-
-func (a *applier) describe(c *change) {
-	if c.Action == "none" {
-		return
-	}
-	a.say("%s %s %s (%s)", c.Action, c.Kind, c.Name, c.File)
 	// What is new is its file, which would only bury the changes.
-	if c.Action == "update" {
-		fmt.Fprintln(a.cmd.OutOrStdout(), harmlessLines(c.Diff))
+	if step.Action == catalog.ActionUpdate && step.Diff != "" {
+		fmt.Fprintln(a.cmd.OutOrStdout(), harmlessLines(step.Diff))
 	}
-	for _, warning := range c.Warnings {
-		fmt.Fprintln(a.cmd.ErrOrStderr(), "warning:", harmless(warning))
-	}
+	a.warn(step.Warnings)
 }

@@ -20,7 +20,7 @@ func (d *Decider) settleEdits(ctx context.Context, batch bus.Batch) error {
 	}
 	due, err := d.store.Read(ctx).HoldingsDue(time.Now())
 	for _, h := range due {
-		rule := d.catalog.Rule(h.Owner, h.Rule)
+		rule := d.catalog.RuleOf(h.RuleID)
 		if rule.On(batch.Topic) == nil || !rule.Enabled {
 			continue
 		}
@@ -59,7 +59,7 @@ func (t *transaction) recordDropped(h *holding) error {
 			break
 		}
 		record := auth.Caller{Actor: auth.Watcher, Owner: h.Owner, Referrer: "topic:" + e.Topic}.Did("match", Dropped, "")
-		record.Rule, record.Topic, record.MessageID = h.Rule, e.Topic, e.MessageID
+		record.Rule, record.Topic, record.MessageID = t.catalog.NameOf(h.RuleID), e.Topic, e.MessageID
 		record.Reason = "the rule was disabled or deleted while it held the event" + maySendAgain
 		t.audit, t.forgotten = append(t.audit, record), append(t.forgotten, t.matchKey(h.Owner, h.Rule, e))
 	}

@@ -2,6 +2,7 @@ package store
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"maps"
 	"time"
@@ -14,29 +15,58 @@ type Name struct{ Kind, Owner, Name string }
 type Definition struct {
 	Name
 	Revision int64 // counts every change to the catalog
-	Version  int64 // counts the changes to this definition
+	Version  int64 // counts the changes under this name, and goes on after a deletion
 	Source   []byte
 	Files    map[string][]byte
 	Origin   string // the project file that it came from, if any
 	Deleted  bool
 
 	CreatedAt, UpdatedAt time.Time
+	Saved                Saved
+	Carried
+	// IsNew is set by [Tx.SaveDefinition] if the name was free.
+	IsNew bool
 }
 
-// SameContent reports whether saving other over d would change nothing.
+// Saved says who saved a version, and why.
+type Saved struct {
+	Change   string `json:"change,omitempty"` // empty for a plain creation, edit or deletion
+	Note     string `json:"note,omitempty"`
+	Actor    string `json:"actor,omitempty"`
+	By       string `json:"by,omitempty"`
+	Referrer string `json:"referrer,omitempty"`
+}
+
+// Carried is what a definition has beside its text, and hands on to its next version.
+type Carried struct {
+	Held bool `json:"held,omitzero"` // it is a rule or a pool that an operator has paused
+	// Identity stands for a rule's name in its [RuleID], if that is not the name itself.
+	Identity    string   `json:"identity,omitempty"`
+	FormerNames []string `json:"former_names,omitempty"` // of a rule, oldest first
+}
+
+// RuleID is what a rule is known by in the store. It outlasts a renaming.
+func (d *Definition) RuleID() RuleID {
+	return RuleID{Owner: d.Owner, Rule: cmp.Or(d.Identity, d.Name.Name)}
+}
+
+// SameContent reports whether two versions have the same text from the same place.
 func (d *Definition) SameContent(other *Definition) bool {
 	return d.Deleted == other.Deleted && d.Origin == other.Origin &&
 		bytes.Equal(d.Source, other.Source) && maps.EqualFunc(d.Files, other.Files, bytes.Equal)
 }
 
 const (
-	definitionColumns = `kind, owner, name, revision, version, source, files, origin, deleted, created_at, updated_at`
+	labelColumns      = `kind, owner, name, revision, version, origin, deleted, created_at, updated_at, saved, carried`
+	definitionColumns = labelColumns + `, source, files`
 	selectDefinitions = `SELECT ` + definitionColumns + ` FROM definitions `
 )
 
-func (d *Definition) fields() []any {
-	return []any{&d.Kind, &d.Owner, &d.Name.Name, &d.Revision, &d.Version, &d.Source, asJSON{&d.Files}, &d.Origin, &d.Deleted, &d.CreatedAt, &d.UpdatedAt}
+func (d *Definition) labelFields() []any {
+	return []any{&d.Kind, &d.Owner, &d.Name.Name, &d.Revision, &d.Version, &d.Origin, &d.Deleted, &d.CreatedAt, &d.UpdatedAt, asJSON{&d.Saved}, asJSON{&d.Carried}}
 }
+
+func (d *Definition) fields() []any { return append(d.labelFields(), &d.Source, asJSON{&d.Files}) }
 
 // LockCatalog returns the latest revision, and keeps others from changing the catalog until commit.
 func (tx *Tx) LockCatalog() (revision int64, err error) {
@@ -57,13 +87,13 @@ func (tx *Tx) SaveDefinition(d *Definition) (saved bool, err error) {
 		return false, err
 	}
 	d.Revision, d.Version, d.CreatedAt, d.UpdatedAt = revision+1, 1, tx.Now, tx.Now
-	if current != nil {
-		if current.SameContent(d) {
+	if d.IsNew = current == nil || current.Deleted; current != nil {
+		if current.SameContent(d) && current.Held == d.Held {
 			*d = *current
 			return false, nil
 		}
-		if !current.Deleted {
-			d.Version, d.CreatedAt = current.Version+1, current.CreatedAt
+		if d.Version = current.Version + 1; !d.IsNew {
+			d.CreatedAt = current.CreatedAt
 		}
 		if _, err := tx.exec(`UPDATE definitions SET superseded_at = $1 WHERE revision = $2`, tx.Now, current.Revision); err != nil {
 			return false, err
@@ -75,15 +105,20 @@ func (tx *Tx) SaveDefinition(d *Definition) (saved bool, err error) {
 	if _, err := tx.exec(`UPDATE catalog SET revision = $1`, d.Revision); err != nil {
 		return false, err
 	}
-	_, err = tx.exec(`INSERT INTO definitions (kind, owner, name, revision, version, source, files, origin, deleted, created_at, updated_at)
-		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11)`,
-		d.Kind, d.Owner, d.Name.Name, d.Revision, d.Version, d.Source, asJSON{d.Files}, d.Origin, d.Deleted, d.CreatedAt, d.UpdatedAt)
+	_, err = tx.exec(`INSERT INTO definitions (`+definitionColumns+`) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13)`,
+		d.Kind, d.Owner, d.Name.Name, d.Revision, d.Version, d.Origin, d.Deleted, d.CreatedAt, d.UpdatedAt, asJSON{&d.Saved}, asJSON{&d.Carried}, d.Source, asJSON{d.Files})
 	return true, err
 }
 
 // ForgetVersions deletes all but the current version of a definition.
 func (tx *Tx) ForgetVersions(name Name) error {
 	_, err := tx.exec(`DELETE FROM definitions WHERE kind = $1 AND owner = $2 AND name = $3 AND superseded_at IS NOT NULL`, name.Kind, name.Owner, name.Name)
+	return err
+}
+
+// EraseFiles empties the files of all but the current version of a definition.
+func (tx *Tx) EraseFiles(name Name) error {
+	_, err := tx.exec(`UPDATE definitions SET files = NULL WHERE kind = $1 AND owner = $2 AND name = $3 AND superseded_at IS NOT NULL AND files IS NOT NULL`, name.Kind, name.Owner, name.Name)
 	return err
 }
 

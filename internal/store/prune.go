@@ -59,9 +59,7 @@ func (s *Store) Prune(ctx context.Context, now time.Time, keep Retention) error 
 			return err
 		}
 	}
-	return s.untilDone(ctx, func(tx *Tx) (int64, error) {
-		return tx.deleteRuns("ended_runs", "finished_at", `finished_at < $1 ORDER BY finished_at`, keep.Runs)
-	})
+	return s.pruneRuns(ctx, keep.Runs)
 }
 
 // PruneDefinitions deletes the versions that were replaced before a time and that no run is on.

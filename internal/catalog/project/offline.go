@@ -11,6 +11,7 @@ import (
 	"github.com/pollen-flow/pollen/internal/auth"
 	"github.com/pollen-flow/pollen/internal/base/limits"
 	"github.com/pollen-flow/pollen/internal/catalog"
+	"github.com/pollen-flow/pollen/internal/spec"
 	"github.com/pollen-flow/pollen/internal/spec/diag"
 	"github.com/pollen-flow/pollen/internal/spec/document"
 )
@@ -78,10 +79,13 @@ func kindOf(path string, source []byte, l limits.Limits) string {
 	}
 	folder := strings.TrimSuffix(strings.ToLower(filepath.Base(filepath.Dir(path))), "s") + "s"
 	for _, fits := range []func(*catalog.Kind) bool{
-		func(kind *catalog.Kind) bool { return kind.Name == catalog.KindWorkflow && hasAny(root, kind.Signs) }, // it may have slots, as a pool does
+		func(kind *catalog.Kind) bool {
+			return kind.Name == catalog.KindWorkflow && (hasAny(root, kind.Signs) || root.Get("definition") != nil)
+		}, // it may have slots, as a pool does
 		func(kind *catalog.Kind) bool { return hasAny(root, kind.Signs) },
 		func(kind *catalog.Kind) bool { return kind.Folder == folder },
 		func(kind *catalog.Kind) bool { return hasAny(root, kind.Hints) },
+		func(kind *catalog.Kind) bool { return kind.Name == catalog.KindTopic && isNamedAndFits(root, kind) }, // a topic needs no other key
 	} {
 		if i := slices.IndexFunc(catalog.Kinds, fits); i >= 0 {
 			return catalog.Kinds[i].Name
@@ -92,4 +96,11 @@ func kindOf(path string, source []byte, l limits.Limits) string {
 
 func hasAny(root *document.Node, keys []string) bool {
 	return slices.ContainsFunc(keys, func(key string) bool { return root.Get(key) != nil })
+}
+
+// isNamedAndFits reports whether a file has a name, and no key that a kind lacks.
+func isNamedAndFits(root *document.Node, kind *catalog.Kind) bool {
+	return root.Get("name") != nil && !slices.ContainsFunc(root.Members, func(m document.Member) bool {
+		return !slices.ContainsFunc(spec.Fields(kind.Keys), func(field spec.Field) bool { return field.Key == m.Key.Text })
+	})
 }

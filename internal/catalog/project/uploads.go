@@ -8,10 +8,13 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
+	"unicode/utf8"
 
 	"github.com/pollen-flow/pollen/internal/base/limits"
 	"github.com/pollen-flow/pollen/internal/catalog"
 	"github.com/pollen-flow/pollen/internal/spec/diag"
+	"github.com/pollen-flow/pollen/internal/spec/textfile"
 	"github.com/pollen-flow/pollen/internal/store"
 )
 
@@ -19,10 +22,44 @@ import (
 type Upload struct {
 	*catalog.Entry
 	Label string // its file
+	Path  string // the file or folder, of those that were given, where it was found
 }
 
-// Uploads reads files and folders, and returns their definitions in an order in which
-// each comes after what it names. What only the service can know is left unchecked.
+// ToSend is the upload as a deployment has it.
+func (u Upload) ToSend() (catalog.Upload, error) {
+	sent := catalog.Upload{Kind: u.Kind, Name: u.Name.Name, File: strings.ToValidUTF8(u.Label, "\uFFFD"), Text: string(textfile.Decode(u.Source)), Files: map[string]string{}}
+	for _, name := range slices.Sorted(maps.Keys(u.Files)) {
+		if sent.Files[name] = string(textfile.Decode(u.Files[name])); !utf8.ValidString(sent.Files[name]) {
+			return sent, fmt.Errorf("%s: its file %s is not UTF-8 text; save it as UTF-8", u.Label, name)
+		}
+	}
+	return sent, nil
+}
+
+// ScopeOf names the project that a folder is the whole of. A folder such as shop/rules has all the rules of the project shop.
+func ScopeOf(path string) (_ catalog.Scope, isFolder bool) {
+	info, err := os.Stat(path)
+	if err != nil || !info.IsDir() {
+		return catalog.Scope{}, false
+	}
+	path, _ = filepath.Abs(path) // Stat has found the working folder
+	nameOf := func(folder string) string {
+		return strings.TrimSpace(strings.ToValidUTF8(filepath.Base(folder), "\uFFFD"))
+	}
+	hasFolder := func(kind *catalog.Kind) bool {
+		info, err := os.Stat(filepath.Join(path, kind.Folder))
+		return kind.Folder != "" && err == nil && info.IsDir()
+	}
+	for _, kind := range catalog.Kinds {
+		if strings.EqualFold(nameOf(path), kind.Folder) && !slices.ContainsFunc(catalog.Kinds, hasFolder) {
+			return catalog.Scope{Project: nameOf(filepath.Dir(path)), Kind: kind.Name}, true
+		}
+	}
+	return catalog.Scope{Project: nameOf(path)}, true
+}
+
+// Uploads reads files and folders, and returns their definitions.
+// What only the service can know is left unchecked.
 func Uploads(paths []string, owner string, l limits.Limits) ([]Upload, error) {
 	var uploads []Upload
 	var problems diag.Problems
@@ -35,11 +72,11 @@ func Uploads(paths []string, owner string, l limits.Limits) ([]Upload, error) {
 		}
 		problems = append(problems, project.Problems...)
 		for _, draft := range project.Drafts {
-			entry, err := c.Compile(draft, owner)
+			entry, err := compileUpload(c, draft, owner)
 			if err != nil {
 				problems = append(problems, diag.Of(err, diag.Position{File: draft.Label})...)
 			} else if other, taken := byName[entry.Name]; !taken {
-				byName[entry.Name] = Upload{entry, draft.Label}
+				byName[entry.Name] = Upload{entry, draft.Label, path}
 				uploads = append(uploads, byName[entry.Name])
 			} else if other.Label != draft.Label {
 				problems.Addf(diag.Position{File: draft.Label, Line: 1, Column: 1}, "the %s %q is already defined in %s", entry.Kind, entry.Name.Name, other.Label)
@@ -53,49 +90,17 @@ func Uploads(paths []string, owner string, l limits.Limits) ([]Upload, error) {
 			}
 		}
 	}
-	slices.SortStableFunc(uploads, func(a, b Upload) int {
-		return slices.Index(catalog.Kinds, catalog.KindNamed(a.Kind)) - slices.Index(catalog.Kinds, catalog.KindNamed(b.Kind))
-	})
-	return calleesFirst(uploads), problems.Err()
+	return uploads, problems.Err()
 }
 
-// calleesFirst moves each workflow behind those that it calls, and one that publishes behind a listener, which may register its topic.
-func calleesFirst(uploads []Upload) (ordered []Upload) {
-	byName, placed := map[store.Name]Upload{}, map[store.Name]bool{}
-	listeners := map[string]store.Name{} // a rule or a workflow for each topic
-	for _, upload := range uploads {
-		byName[upload.Name] = upload
-		if rule, ok := upload.Spec.(*catalog.Rule); ok {
-			for _, topic := range rule.Topics() {
-				listeners[topic] = upload.Name
-			}
-		} else if w, ok := upload.Spec.(*catalog.Workflow); ok {
-			for _, wait := range w.Waits {
-				listeners[wait.Topic] = upload.Name
-			}
+// compileUpload also takes a workflow with its files in one, as `pollen get` prints it.
+func compileUpload(c *catalog.Catalog, draft catalog.Draft, owner string) (_ *catalog.Entry, err error) {
+	if draft.Kind == catalog.KindWorkflow {
+		if draft, err = c.WorkflowDraft(draft); err != nil {
+			return nil, err
 		}
 	}
-	var place func(name store.Name)
-	place = func(name store.Name) {
-		upload, exists := byName[name]
-		if !exists || placed[name] {
-			return
-		}
-		placed[name] = true
-		for _, needed := range upload.Needs() {
-			place(needed)
-		}
-		if w, ok := upload.Spec.(*catalog.Workflow); ok && w.Flow != nil {
-			for _, topic := range w.Flow.PublishesTo() {
-				place(listeners[topic.Value])
-			}
-		}
-		ordered = append(ordered, upload)
-	}
-	for _, upload := range uploads {
-		place(upload.Name)
-	}
-	return ordered
+	return c.Compile(draft, owner)
 }
 
 // readPath reads a project, a folder of loose definitions, or one definition.
