@@ -1,5 +1,6 @@
 // @ts-nocheck
 // Signs in, and shows the page that the address names.
+import { endSignIn } from "./account.js";
 import { ignoreRepeatedPresses } from "./actions.js";
 import { get, whenRefused } from "./api.js";
 import { confirmed } from "./dialogs.js";
@@ -10,7 +11,7 @@ import { exact } from "./json.js";
 import { arrive, open } from "./navigation.js";
 import { pageAt } from "./pages/index.js";
 import { signIn } from "./pages/sign-in.js";
-import { card, empty, heading, linkButton, notice } from "./parts.js";
+import { card, empty, heading, linkButton, notice, toast } from "./parts.js";
 import { keepingPlace } from "./place.js";
 import { forgetToken, onSignOutElsewhere, signOutEverywhere, token } from "./session.js";
 import { shell } from "./shell.js";
@@ -94,8 +95,10 @@ function askForToken(reason) {
 async function signOut() {
   if (hasUnsavedEdits() && !(await confirmed("This tab has a draft that is not saved.", "Discard it and sign out"))) return;
   dropAllDrafts();
+  const ending = endSignIn(token());
   signOutEverywhere();
   askForToken();
+  await ending.catch(() => toast("You are signed out here, but the service did not hear of it.", "bad"));
 }
 
 let signingIn;
@@ -130,7 +133,7 @@ function signInAgain() {
 if (exact) {
   ignoreRepeatedPresses();
   whenRefused(signInAgain);
-  onSignOutElsewhere(() => askForToken("You have signed out in another tab."));
+  onSignOutElsewhere((had) => (endSignIn(had).catch(() => {}), askForToken("You have signed out in another tab.")));
   addEventListener("hashchange", navigate);
   addEventListener("reload-page", navigate);
   navigate();

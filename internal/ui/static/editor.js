@@ -26,7 +26,7 @@ import { notice, toast } from "./parts.js";
  * @property {Content} [buttons] Beside Save.
  */
 
-/** @typedef {{body: unknown, type?: string}} Sent */
+/** @typedef {{body: unknown, type?: string, patch?: unknown}} Sent With a patch, a stored definition gets only those keys. */
 
 /** @typedef {{name?: string, etag?: string, text: string}} Base The version from which a draft started. A new definition has only a text. */
 
@@ -98,7 +98,7 @@ export function editor({ visit, kind, route = `v1/${kind}s`, stored, fields, rea
     show(conflict);
     const address = base.name && route + path`/${base.name}`;
     try {
-      finish(await (address ? call("PUT", address, { ...sent, etag: base.etag }) : call("POST", route, sent)), text);
+      finish(await (address ? call(sent.patch ? "PATCH" : "PUT", address, { body: sent.patch ?? sent.body, type: sent.type, etag: base.etag }) : call("POST", route, sent)), text);
     } catch (error) {
       if (error.mistakes?.length && showMistakes) return showMistakes(error.mistakes);
       if (error.status !== 412 || !address) throw error;

@@ -1,5 +1,6 @@
 // @ts-nocheck
 // What surrounds every page: the menu, and who is signed in.
+import { clientSwitch } from "./account.js";
 import { h, svg } from "./dom.js";
 import { followPending, pendingCounts } from "./pending.js";
 
@@ -41,7 +42,7 @@ export function shell(visit, signOut, content) {
       h("div.brand", brand()),
       h("nav", { "aria-label": "Sections", "data-key": "menu" }, sections.map(item)),
       h("div.account",
-        h("div", { title: `Pollen ${me.version}` }, h("span.clipped", me.client), me.by && h("span.clipped.hint", { title: `${me.by}, ${me.role}` }, `${me.by}, ${me.role}`)),
+        h("div", { title: `Pollen ${me.version}` }, clientSwitch(visit) ?? h("span.clipped", me.client), me.by && h("span.clipped.hint", { title: `${me.by}, ${me.role}` }, `${me.by}, ${me.role}`)),
         h("button.quiet", { onclick: signOut }, "Sign out"))),
     main);
 }

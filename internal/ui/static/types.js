@@ -12,6 +12,8 @@
  * @property {string} by The token's name, or the person's address.
  * @property {string} role
  * @property {Ability[]} may
+ * @property {{client: string, role: string}[]} [clients] Those of which a signed-in person is a member.
+ * @property {string} [expires_at]
  * @property {boolean} admin
  * @property {string} version
  * @property {{name: string, read: boolean, write: boolean, built_in: boolean}[]} topics

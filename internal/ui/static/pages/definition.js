@@ -32,4 +32,5 @@ export const remarks = ({ error, aside, stalled, warnings = [] }) => [
   warnings.map((warning) => notice("warn", warning)),
 ];
 
-export const origin = ({ version, file }) => [`Version ${version}`, file && [", from the project file ", h("code", file)]];
+export const origin = ({ version, file, project }) =>
+  [`Version ${version}`, file ? [", from the project file ", h("code", file)] : project && [", applied from the project ", h("code", project)]];
