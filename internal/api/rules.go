@@ -17,8 +17,8 @@ func (s *server) ruleFigures(ctx context.Context, shown []*catalog.Entry) (addFi
 	entries, holdings := map[string]*catalog.Entry{}, map[string]*store.Holding{}
 	for _, entry := range shown {
 		// The store takes a list as JSON, which cannot carry a name that is not UTF-8.
-		if owner, entries[entry.Name.Name] = entry.Owner, entry; utf8.ValidString(entry.Name.Name) {
-			names = append(names, entry.Name.Name)
+		if owner, entries[entry.Name.Name] = entry.Owner, entry; utf8.ValidString(entry.RuleID().Rule) {
+			names = append(names, entry.RuleID().Rule)
 		}
 	}
 	found, err := s.store.Read(ctx).HoldingsOf(owner, names)
@@ -32,7 +32,7 @@ func (s *server) ruleFigures(ctx context.Context, shown []*catalog.Entry) (addFi
 				view.Set("error", why.Error())
 			}
 		}
-		if h := holdings[name]; h != nil {
+		if h := holdings[entries[name].RuleID().Rule]; h != nil {
 			if view.Set("next_due", h.Due.Format(time.RFC3339Nano)); h.Queued > 0 {
 				view.Set("queued", h.Queued)
 			}

@@ -60,15 +60,20 @@ type Rule struct {
 	aside  *atomic.Bool
 }
 
-// ID names the rule in the store.
-func (r *Rule) ID() store.RuleID { return store.RuleID{Owner: r.Owner, Rule: r.Name.Name} }
+// ID names the rule in the store. It is not always its name: see rename.go.
+func (r *Rule) ID() store.RuleID { return r.RuleID() }
 
-// Rule returns a current rule, or nil.
-func (v View) Rule(owner, name string) *Rule { return specOf[*Rule](v.Get(KindRule, owner, name)) }
+// Rule returns the current rule that has a name, or else the one that had it before it was renamed, or nil.
+func (v View) Rule(owner, name string) *Rule {
+	if entry := v.Get(KindRule, owner, name); entry != nil {
+		return specOf[*Rule](entry)
+	}
+	return specOf[*Rule](v.ruleOnceNamed(owner, name))
+}
 
 // LatestDueOf is the time by which all is due that the gate of an earlier version knows, or zero if there is no such limit.
 func (r *Rule) LatestDueOf(earlier *Rule) time.Time {
-	if r != nil && earlier != nil && earlier.Version < r.Version {
+	if r != nil && earlier != nil && earlier.Revision < r.Revision {
 		if grace, limited := r.Gate.Grace(earlier.Gate); limited {
 			return r.UpdatedAt.Add(grace)
 		}
@@ -129,7 +134,10 @@ func saveRule(s *saving, entry *Entry) error {
 		},
 		Value: value.Marshal(value.ObjectOf("type", "rule."+s.record.Outcome, "owner", owner, "rule", name, "version", entry.Version)),
 	})
-	old := s.before.Rule(owner, name)
+	if entry.renamedTo != "" {
+		return nil // its gate and its queue go on under the new name
+	}
+	old := s.before.RuleOf(entry.RuleID())
 	if rule := specOf[*Rule](entry); rule != nil && rule.Enabled {
 		if by := rule.LatestDueOf(old); !by.IsZero() {
 			return s.tx.HastenGates(rule.ID(), by)
@@ -139,7 +147,7 @@ func saveRule(s *saving, entry *Entry) error {
 	if behind := slices.DeleteFunc(old.Topics(), func(topic string) bool { return s.marks[topic] == nil }); len(behind) > 0 && old.Enabled {
 		s.record.Reason = fmt.Sprintf("the events of %s that were not yet decided will not meet the rule", strings.Join(behind, " and "))
 	}
-	return s.tx.DropGates(store.RuleID{Owner: owner, Rule: name})
+	return s.tx.DropGates(entry.RuleID())
 }
 
 func followRule(c *Catalog, old, entry *Entry) []string {

@@ -217,7 +217,7 @@ func (a *admission) warnOfNewTopic(topic store.Name) {
 }
 
 func saveTopic(s *saving, entry *Entry) error {
-	if topic := specOf[*Topic](entry); topic == nil || entry.Version == 1 {
+	if topic := specOf[*Topic](entry); topic == nil || entry.IsNew {
 		return s.tx.Rewind(entry.Name.Name, topic != nil && topic.Earliest)
 	}
 	return nil

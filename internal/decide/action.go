@@ -104,7 +104,7 @@ func (d *Decider) matchKey(owner, rule string, e *event) store.Key {
 func (d *Decider) newMatch(rule *catalog.Rule, e *event, broken *fault, dry bool) *match {
 	m := &match{rule: rule, event: e, dry: dry, overworked: broken != nil}
 	if !dry {
-		m.key = d.matchKey(rule.Owner, rule.Name.Name, e)
+		m.key = d.matchKey(rule.Owner, rule.ID().Rule, e)
 	}
 	if broken == nil && rule.Gate.Gate != nil {
 		place, err := PlaceOf(rule, e.Event)
@@ -139,6 +139,12 @@ func (d *Decider) plan(m *match, newer map[store.Name]*catalog.Workflow) *action
 	if workflow == nil {
 		entry := d.catalog.Get(catalog.KindWorkflow, rule.Run.Owner, rule.Run.Workflow)
 		if entry == nil || entry.Broken != nil {
+			// If the workflow was renamed while the event was undecided, today's version of the rule has its new name.
+			if today := d.catalog.RuleOf(rule.ID()); entry == nil && today != nil && today.Revision > rule.Revision {
+				renewed := *m
+				renewed.rule = today
+				return d.plan(&renewed, newer)
+			}
 			return &action{failure: &fault{"workflow", fmt.Sprintf("the workflow %q is gone, or no longer compiles", rule.Run.Workflow)}}
 		}
 		workflow = entry.Spec.(*catalog.Workflow)

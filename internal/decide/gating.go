@@ -212,7 +212,7 @@ func (j judge) actOnHeld(m *match) error {
 	}
 	rule := m.rule
 	if m.key == (store.Key{}) && !m.dry {
-		m.key = j.matchKey(rule.Owner, rule.Name.Name, m.event)
+		m.key = j.matchKey(rule.Owner, rule.ID().Rule, m.event)
 	}
 	if rule.Gate.Traits().Silence {
 		// Its key's later events have not matched either, so they were not missing.

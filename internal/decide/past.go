@@ -28,8 +28,6 @@ type Past struct {
 	skips func(topic string, r *bus.Record) bool
 }
 
-func (p Past) id() store.RuleID { return store.RuleID{Owner: p.Owner, Rule: p.Rule} }
-
 func (p Past) isBackfill() bool { return p.skips == nil }
 
 // A PastTally counts one piece.
@@ -312,16 +310,16 @@ func (o *offering) firstOf(matches []*match, mostRuns int) []*match {
 // closeLane has each of the lane's slots that holds events emptied, and then forgets the lane.
 func (o *offering) closeLane(ctx context.Context, empty func(*transaction, *slot) error) error {
 	for {
-		if left, err := o.store.Read(ctx).GatesDue(o.id(), o.Lane, dawn, dusk, 1); err != nil {
+		if left, err := o.store.Read(ctx).GatesDue(o.rule.ID(), o.Lane, dawn, dusk, 1); err != nil {
 			return err
 		} else if len(left) == 0 {
-			return o.store.DropLane(ctx, o.id(), o.Lane)
+			return o.store.DropLane(ctx, o.rule.ID(), o.Lane)
 		}
 		_, err := o.record(ctx, func(t *transaction, most int) (piece PastTally, _ error) {
-			if err := t.lockChores([]chore{{id: o.id(), rule: o.rule}}); err != nil {
+			if err := t.lockChores([]chore{{id: o.rule.ID(), rule: o.rule}}); err != nil {
 				return piece, err
 			}
-			rows, err := t.tx.GatesDue(o.id(), o.Lane, dawn, dusk, slotsAtOnce)
+			rows, err := t.tx.GatesDue(o.rule.ID(), o.Lane, dawn, dusk, slotsAtOnce)
 			for i := 0; i < len(rows) && err == nil && len(t.runs) < most && (i == 0 || t.hasTime()); i++ {
 				s := t.adopt(rows[i])
 				err = empty(t, s)

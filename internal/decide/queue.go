@@ -33,7 +33,7 @@ func (d *Decider) rulesBehind(ctx context.Context, batch bus.Batch) (behind map[
 	all, err := d.store.Read(ctx).HoldingsQueued()
 	behind = map[store.RuleID]bool{}
 	for _, h := range all {
-		if rule := d.catalog.Rule(h.Owner, h.Rule); rule.On(batch.Topic) != nil && rule.Gate.Gate == nil {
+		if rule := d.catalog.RuleOf(h.RuleID); rule.On(batch.Topic) != nil && rule.Gate.Gate == nil {
 			behind[h.RuleID] = true
 		}
 	}
@@ -54,7 +54,7 @@ func (t *transaction) pass(m *match) error {
 		return t.judge().decide(m, true)
 	}
 	row, h := new(store.Held), t.holdings[m.rule.ID()]
-	today := cmp.Or(t.catalog.Rule(h.Owner, h.Rule), m.rule)
+	today := cmp.Or(t.catalog.RuleOf(h.RuleID), m.rule)
 	if today.Gate.Traits().Ordered {
 		row.Turn, row.Sent = m.event.Time.UnixMicro(), m.event.Sent
 	}

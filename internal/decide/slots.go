@@ -125,7 +125,7 @@ func (t *transaction) slotOf(m *match) (*slot, error) {
 }
 
 func (t *transaction) latestDue(rule *catalog.Rule) time.Time {
-	return t.catalog.Rule(rule.Owner, rule.Name.Name).LatestDueOf(rule)
+	return t.catalog.RuleOf(rule.ID()).LatestDueOf(rule)
 }
 
 func (t *transaction) hold(s *slot, m *match, alone bool) error {

@@ -90,7 +90,7 @@ func (d *Decider) choresDue(ctx context.Context, by time.Time, clock clock) (cho
 		return nil, err
 	}
 	for _, h := range due {
-		c := chore{id: h.RuleID, rule: d.catalog.Rule(h.Owner, h.Rule)}
+		c := chore{id: h.RuleID, rule: d.catalog.RuleOf(h.RuleID)}
 		isDue, err := true, error(nil)
 		if c.rule == nil || !c.rule.Enabled {
 			c.rule = nil
