@@ -2,34 +2,60 @@ package api
 
 import (
 	"net/http"
-	"strconv"
+	"strings"
 
 	"github.com/pollen-flow/pollen/internal/auth"
 	"github.com/pollen-flow/pollen/internal/base/refusal"
 	"github.com/pollen-flow/pollen/internal/inspect"
+	"github.com/pollen-flow/pollen/pql"
 )
-
-const defaultRecent, mostRecent = 20, 100
 
 func (s *server) keptEventRoutes() []route {
 	return []route{
-		{"GET", "/v1/topics/{name}/events", auth.Read, s.recentEvents, doc{
-			summary: "List a topic's latest events, at most 100, as rules see them", list: true, reply: inspect.RecentEvent{},
+		{"GET", "/v1/topics/{name}/events", auth.Read, s.keptEvents, doc{
+			summary: "List the events that a topic keeps", query: []string{"since", "match", "order", "limit", "cursor"}, reply: inspect.KeptPage{},
+		}},
+		{"GET", "/v1/topics/{name}/events/{position}", auth.Read, s.keptEvent, doc{summary: "Show one event that a topic keeps", reply: inspect.RecentEvent{}}},
+		{"GET", "/v1/topics/{name}/refusals", adminOnly, s.listRefusals, doc{
+			summary: "List why this instance has refused a topic's webhook, latest first", reply: List[HookRefusal]{},
 		}},
 	}
 }
 
-func (s *server) recentEvents(r *request) error {
-	var err error
-	limit := defaultRecent
-	if text := r.URL.Query().Get("limit"); text != "" {
-		if limit, err = strconv.Atoi(text); err != nil || limit < 1 || limit > mostRecent {
-			return refusal.Invalid.Errorf("limit must be from 1 to %d", mostRecent)
+func (s *server) keptEvents(r *request) (err error) {
+	query := r.URL.Query()
+	q := inspect.KeptQuery{Client: r.who.Owner, Topic: r.PathValue("name"), Cursor: query.Get("cursor")}
+	if q.Limit, err = readLimit(query); err != nil {
+		return err
+	}
+	if q.Since, _, err = readTimeRange(query); err != nil {
+		return err
+	}
+	switch order := strings.ToLower(query.Get("order")); order {
+	case "", "newest", "oldest":
+		q.OldestFirst = order == "oldest"
+	default:
+		return refusal.Invalid.Errorf("order must be newest or oldest, for the events that come first")
+	}
+	if text := trimPasted(query.Get("match")); text != "" {
+		if q.Match, err = pql.Parse(text, s.Limits.Rule()); err != nil {
+			return refusal.Invalid.Errorf("match: %v", err)
 		}
 	}
-	events, err := s.Inspector.Recent(r.Context(), r.who.Owner, r.PathValue("name"), limit)
+	page, err := s.Inspector.Kept(r.Context(), q)
+	if err == nil {
+		err = r.hold(answerCopies * page.Bytes)
+	}
 	if err != nil {
 		return err
 	}
-	return r.reply(http.StatusOK, List[inspect.RecentEvent]{Items: events})
+	return r.reply(http.StatusOK, page)
+}
+
+func (s *server) keptEvent(r *request) error {
+	event, err := s.Inspector.EventAt(r.Context(), r.who.Owner, r.PathValue("name"), r.PathValue("position"))
+	if err != nil {
+		return err
+	}
+	return r.reply(http.StatusOK, event)
 }

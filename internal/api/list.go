@@ -34,13 +34,12 @@ const mostCounted = 10_000
 
 // replyCounted is replyList for a route that takes count=true. count may stop at its limit.
 func replyCounted[S, T any](r *request, count func(limit int) (int64, error), fetch func(store.Page) ([]S, error), show func(S) (cursor int64, item T)) error {
-	query, page := r.URL.Query(), store.Page{Limit: defaultPage}
-	var err error
-	if text := query.Get("limit"); text != "" {
-		if page.Limit, err = strconv.Atoi(text); err != nil || page.Limit < 1 || page.Limit > largestPage {
-			return refusal.Invalid.Errorf("limit must be from 1 to %d", largestPage)
-		}
+	query := r.URL.Query()
+	limit, err := readLimit(query)
+	if err != nil {
+		return err
 	}
+	page := store.Page{Limit: limit}
 	if text := query.Get("cursor"); text != "" {
 		if page.Before, err = strconv.ParseInt(text, 10, 64); err != nil {
 			return refusal.Invalid.Errorf("cursor must be the next of an earlier page")
@@ -76,6 +75,17 @@ func replyCounted[S, T any](r *request, count func(limit int) (int64, error), fe
 		list.Count, list.CountCapped = new(min(total, mostCounted)), total > mostCounted
 	}
 	return r.reply(http.StatusOK, list)
+}
+
+func readLimit(query url.Values) (int, error) {
+	if query.Get("limit") == "" {
+		return defaultPage, nil
+	}
+	limit, err := strconv.Atoi(query.Get("limit"))
+	if err != nil || limit < 1 || limit > largestPage {
+		return 0, refusal.Invalid.Errorf("limit must be from 1 to %d", largestPage)
+	}
+	return limit, nil
 }
 
 // readFlag reads a query parameter that is true or false. One that has no value is true.

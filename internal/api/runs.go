@@ -31,7 +31,7 @@ func (s *server) runRoutes() []route {
 		{"POST", "/v1/workflows/{name}/runs", auth.Trigger, s.startRun, doc{summary: "Start a durable run", body: Order{}, status: http.StatusCreated, reply: runs.View{}}},
 		{"GET", "/v1/runs", auth.Read, s.listRuns, doc{summary: "List runs", query: append([]string{"count"}, runFilterKeys...), list: true, reply: runs.View{}}},
 		{"GET", "/v1/run-ids", auth.Read, s.listRunIDs, doc{summary: "List the first few ids of runs that have a start", query: []string{"start"}, reply: RunIDs{}}},
-		{"GET", "/v1/runs/{id}", auth.Read, s.onRun(s.findRun), doc{summary: "Show a run", reply: runs.View{}}},
+		{"GET", "/v1/runs/{id}", auth.Read, s.showRun, doc{summary: "Show a run", reply: runs.View{}}},
 		{"POST", "/v1/runs/{id}/cancel", auth.Trigger, s.onRun(s.Runner.Cancel), doc{summary: "Cancel a run", reply: runs.View{}}},
 		{"POST", "/v1/runs/{id}/retry", auth.Trigger, s.retryRun, doc{summary: "Resume a run that failed or was canceled", body: Resumption{}, reply: runs.View{}}},
 		{"POST", "/v1/runs/{id}/rerun", auth.Trigger, s.rerun, doc{

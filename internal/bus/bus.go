@@ -135,6 +135,17 @@ type Bus interface {
 	IsOutside() bool
 	// Scan yields the records that a topic has received since a time, up to now.
 	Scan(ctx context.Context, topic string, since time.Time) iter.Seq2[[]Record, error]
+	// Browse gives, for each partition of a topic, the records that it has received since a time, up to now.
+	Browse(ctx context.Context, topic string, since time.Time) ([]Stretch, error)
+}
+
+// A Stretch is some offsets of one partition, which can be read in any order.
+type Stretch struct {
+	Label      string // its records' Partition
+	First, End int64  // End is the offset after the last
+	// Read gives the first few records from first until end, and the later offset from which to go on.
+	// An offset may have no record, so there may be none.
+	Read func(ctx context.Context, first, end int64) (records []Record, next int64, err error)
 }
 
 // Outgoing gathers records by topic. The zero value is ready to use.

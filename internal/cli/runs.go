@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -15,19 +14,24 @@ import (
 	"github.com/pollen-flow/pollen/value"
 )
 
-func runCommands() []*cobra.Command { return []*cobra.Command{sendCommand(), runsCommand()} }
+func runCommands() []*cobra.Command {
+	return []*cobra.Command{sendCommand(), eventsCommand(), runsCommand()}
+}
 
 func runsCommand() *cobra.Command {
 	r := new(remote)
-	var workflow, rule, status, parent string
+	var filters func() (map[string]string, error)
 	var logs bool
 	limit := countFlag(20)
 	ids := r.column("runs", "id")
 	show := func(ctx context.Context, args []string) error {
-		if logs {
-			return r.showLogs(ctx, args[0])
+		id, err := r.wholeRunID(ctx, args[0])
+		if err != nil {
+			return err
+		} else if logs {
+			return r.showLogs(ctx, id)
 		}
-		run, err := client.Get[runs.View](ctx, r.client, "runs", args[0])
+		run, err := client.Get[runs.View](ctx, r.client, "runs", id)
 		if err != nil {
 			return err
 		}
@@ -36,7 +40,7 @@ func runsCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "runs [ID]",
 		Short:   "List a service's runs, or show, cancel, retry or rerun one",
-		Example: "  pollen runs --workflow bake --status failed\n  pollen runs ID --logs",
+		Example: "  pollen runs --workflow bake --status failed --since 24h\n  pollen runs --search A-4711\n  pollen runs ID --logs",
 		Args:    cobra.MaximumNArgs(1), ValidArgsFunction: r.complete(false, ids),
 		RunE: r.run(func(ctx context.Context, args []string) error {
 			if len(args) > 0 {
@@ -44,28 +48,16 @@ func runsCommand() *cobra.Command {
 			} else if logs {
 				return errors.New("--logs needs a run: pollen runs ID --logs")
 			}
-			filters := map[string]string{"workflow": workflow, "rule": rule, "parent": parent, "status": strings.ToLower(status)}
-			return tabulate(r, client.List[runs.View](ctx, r.client, client.Path("runs"), filters, int(limit)+1), int(limit), "runs",
-				[]any{"ID", "WORKFLOW", "STATUS", "CREATED", "CAUSE", "RESULT"},
-				func(run runs.View) []any {
-					return []any{run.ID, run.Workflow, run.Status, localTime(run.CreatedAt), shortened(causeOf(run)), shortened(resultOf(run))}
-				})
+			query, err := filters()
+			if err != nil {
+				return err
+			}
+			return r.listRuns(ctx, query, int(limit))
 		}),
 	}
 	r.addFlags(cmd)
-	cmd.Flags().StringVar(&workflow, "workflow", "", "only the runs of this `WORKFLOW`")
-	cmd.Flags().StringVar(&rule, "rule", "", "only those that this `RULE` started")
-	cmd.Flags().StringVar(&parent, "parent", "", "only the children of the run with this `ID`")
-	cmd.Flags().StringVar(&status, "status", "", "only those with this `STATUS`")
+	filters = r.addRunFilters(cmd)
 	cmd.Flags().Var(&limit, "limit", "how many to list, newest first")
-	statuses := make([]string, len(store.Statuses))
-	for i, status := range store.Statuses {
-		statuses[i] = string(status)
-	}
-	cobra.CheckErr(errors.Join(
-		cmd.RegisterFlagCompletionFunc("workflow", r.complete(true, r.column("workflows", "name"))),
-		cmd.RegisterFlagCompletionFunc("rule", r.complete(true, r.column("rules", "name"))),
-		cmd.RegisterFlagCompletionFunc("status", cobra.FixedCompletions(statuses, cobra.ShellCompDirectiveNoFileComp))))
 
 	showCommand := &cobra.Command{Use: "show ID", Short: "Show a run and its nodes", Args: cobra.ExactArgs(1), ValidArgsFunction: r.complete(false, ids), RunE: r.run(show)}
 	cmd.AddCommand(showCommand)
@@ -74,16 +66,18 @@ func runsCommand() *cobra.Command {
 	}
 	var latest bool
 	control := func(verb, short string) *cobra.Command {
-		return &cobra.Command{
-			Use: verb + " ID...", Short: short, Args: cobra.MinimumNArgs(1), ValidArgsFunction: r.complete(true, ids),
+		command := &cobra.Command{
+			Use: verb, Short: short, ValidArgsFunction: r.complete(true, ids),
 			RunE: r.run(func(ctx context.Context, ids []string) error {
-				return forEach(ctx, ids, func(id string) error { return r.controlRun(ctx, id, verb, latest) })
+				return r.forEachRun(ctx, ids, func(id string) error { return r.controlRun(ctx, id, verb, latest) })
 			}),
 		}
+		r.inBulk(command, verb, r.addRunFilters(command))
+		return command
 	}
 	retry := control("retry", "Resume runs that failed or were canceled")
 	addLatestFlag(retry, &latest)
-	cmd.AddCommand(control("cancel", "Cancel runs"), retry, r.rerunCommand(ids))
+	cmd.AddCommand(control("cancel", "Cancel runs"), retry, r.rerunCommand(ids), r.itemsCommand())
 	return cmd
 }
 
@@ -130,18 +124,25 @@ func statusOf(run runs.View) string {
 func causeOf(run runs.View) string {
 	switch run.Cause.Type {
 	case "rule":
-		return run.Rule + " on " + run.MessageID
+		return run.Rule + onMessage(run)
 	case "call":
 		return "called by " + run.ParentID
 	case "api":
 		return "asked by " + run.Cause.Client
 	case "rerun":
-		return "rerun of " + run.Cause.RunID
+		return "rerun of " + run.Cause.RunID + onMessage(run)
 	}
 	if run.Cause.Operation != "" {
 		return "backfill of " + localTime(run.Cause.Time)
 	}
 	return run.Cause.Type
+}
+
+func onMessage(run runs.View) string {
+	if run.MessageID == "" {
+		return ""
+	}
+	return " on " + run.MessageID
 }
 
 func resultOf(run runs.View) string {

@@ -18,7 +18,7 @@ import (
 var (
 	fencedBlock = regexp.MustCompile("(?ms)^```(\\w*)\n(.*?)^```$")
 	// Run ids, times and durations differ from one reader to the next.
-	varying = regexp.MustCompile(`[0-9a-f]{32}|\d{4}-\d\d-\d\d[ T][\d:.]+Z?|\b[\d.]+m?s\b`)
+	varying = regexp.MustCompile(`[0-9a-f]{20,32}|\d{4}-\d\d-\d\d[ T][\d:.]+Z?|\b[\d.]+m?s\b`)
 	// These only look, so they can be repeated until the service has caught up.
 	onlyLooks = regexp.MustCompile(`^pollen (runs|why|failures)\b`)
 )

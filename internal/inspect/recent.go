@@ -1,11 +1,12 @@
 package inspect
 
 import (
-	"cmp"
 	"context"
 	"slices"
+	"strings"
 	"time"
 
+	"github.com/pollen-flow/pollen/internal/auth"
 	"github.com/pollen-flow/pollen/internal/base/refusal"
 	"github.com/pollen-flow/pollen/internal/bus"
 	"github.com/pollen-flow/pollen/internal/catalog"
@@ -13,114 +14,132 @@ import (
 	"github.com/pollen-flow/pollen/value"
 )
 
-// A RecentEvent is a record of a topic, as the topic's present definition shows it to rules.
+// A RecentEvent is an event that a topic keeps, as the topic's present definition shows it to rules.
 type RecentEvent struct {
+	Position  string        `json:"position" doc:"Names this one event, even if another has its message id"`
 	MessageID string        `json:"message_id"`
 	Time      time.Time     `json:"time" doc:"When the topic received it"`
 	Event     *value.Object `json:"event,omitzero" required:"false"`
 	Dropped   string        `json:"dropped,omitempty" enum:"filtered,undecodable" doc:"Why rules do not see it; it then has no event"`
+	Changed   bool          `json:"changed,omitzero" required:"false" doc:"The topic's split, headers or transform made the event from what was sent"`
+	Sent      *value.Object `json:"sent,omitzero" required:"false" doc:"What was sent, if the event is changed or dropped. Only the admin sees behind a filter, split or transform"`
+	SplitFrom string        `json:"split_from,omitempty" doc:"The same for all that a split made from one event. A page has sent for only the first of them"`
+
+	size int
 }
 
-// recentBytes is about how much of the records a list holds, since pages ask for it often.
-const recentBytes = 4 << 20
+// A viewer shows one topic's events to one client.
+type viewer struct {
+	*Inspector
+	client string
+	topic  *catalog.Topic
+	// unfiltered is the topic without its filter and transform, and bare also without its split and mapped fields.
+	unfiltered, bare catalog.Topic
+}
 
-// Recent lists the latest events that a client may see on a topic, newest first.
-func (x *Inspector) Recent(ctx context.Context, client, name string, limit int) ([]RecentEvent, error) {
+func (x *Inspector) viewerOf(client, name string) (*viewer, error) {
 	topic := x.Catalog.Topic(name)
 	if topic == nil || !x.Catalog.MayListen(client, name) {
 		return nil, refusal.NotFound.Errorf("there is no topic %q that %s may read; the admin registers topics and lists their readers", name, client)
 	}
-	records, err := x.latest(ctx, topic, limit, func(record *bus.Record) bool {
-		return x.Decoder.IsEventFor(client, topic, record)
-	})
-	if err != nil {
-		return nil, err
-	}
-	var events []RecentEvent
-	for i, size := 0, 0; i < len(records) && size < recentBytes && len(events) < limit; i++ {
-		items := x.Decoder.Unpack(ctx, nil, topic, &records[i])
-		for _, item := range slices.Backward(items[max(len(items)-(limit-len(events)), 0):]) {
-			shown, err := x.show(ctx, topic, item)
-			if err != nil {
-				return nil, err
-			}
-			events = append(events, shown)
-		}
-		size += len(records[i].Value)
-	}
-	return events, nil
+	v := &viewer{Inspector: x, client: client, topic: topic, unfiltered: *topic}
+	v.unfiltered.Filter, v.unfiltered.Transform = nil, nil
+	v.bare = v.unfiltered
+	v.bare.Split, v.bare.Mapping = nil, nil
+	return v, nil
 }
 
-func (x *Inspector) show(ctx context.Context, topic *catalog.Topic, item intake.Unpacked) (RecentEvent, error) {
+// EventAt returns the event that has a position.
+func (x *Inspector) EventAt(ctx context.Context, client, name, position string) (RecentEvent, error) {
+	v, err := x.viewerOf(client, name)
+	if err != nil {
+		return RecentEvent{}, err
+	}
+	stretches, err := x.Bus.Browse(ctx, name, time.Time{})
+	label, offset, valid := parsePosition(position)
+	var records []bus.Record
+	if i := slices.IndexFunc(stretches, func(s bus.Stretch) bool { return valid && s.Label == label && s.First <= offset && offset < s.End }); i >= 0 {
+		records, _, err = stretches[i].Read(ctx, offset, offset+1)
+	}
+	if err != nil {
+		return RecentEvent{}, err
+	}
+	for i := range records {
+		for _, item := range v.itemsOf(ctx, &records[i]) {
+			if PositionOf(item.Record) == position {
+				shown, err := v.show(ctx, item)
+				if err == nil {
+					err = v.addSent(ctx, &shown, &records[i], item.Record)
+				}
+				return shown, err
+			}
+		}
+	}
+	return RecentEvent{}, refusal.NotFound.Errorf("the topic %q keeps no event at that position; it may be older than the topic's retention", name)
+}
+
+// itemsOf gives the events of a record that the client may see.
+func (v *viewer) itemsOf(ctx context.Context, record *bus.Record) []intake.Unpacked {
+	if !v.Decoder.IsEventFor(v.client, v.topic, record) {
+		return nil
+	}
+	return v.Decoder.Unpack(ctx, nil, v.topic, record)
+}
+
+func (v *viewer) show(ctx context.Context, item intake.Unpacked) (RecentEvent, error) {
 	record, err := item.Record, item.Err
-	shown := RecentEvent{MessageID: intake.RecordID(topic.Name.Name, record), Time: record.Time, Dropped: "undecodable"}
+	shown := RecentEvent{Position: PositionOf(record), MessageID: intake.RecordID(v.topic.Name.Name, record), Time: record.Time, Dropped: "undecodable"}
+	if record.Item != nil && record.Item.Split {
+		whole := *record
+		whole.Item = &bus.Item{Place: placeOfWhole(record.Item)}
+		shown.SplitFrom = PositionOf(&whole)
+	}
 	var e *intake.Event
 	if err == nil {
-		e, err = x.Decoder.Decode(ctx, topic, record)
+		e, err = v.Decoder.Decode(ctx, v.topic, record)
 	}
 	filtered := e == nil && err == nil
 	if filtered { // it still has an id, by which to ask about it
-		plain := *topic
-		plain.Filter, plain.Transform = nil, nil
-		e, err = x.Decoder.Decode(ctx, &plain, record)
+		e, err = v.Decoder.Decode(ctx, &v.unfiltered, record)
 	}
 	if intake.MustWait(err) {
 		return shown, err
 	}
-	if err != nil || x.Decoder.Open(e, topic, record) != nil {
-		return shown, nil
+	if err != nil || v.Decoder.Open(e, v.topic, record) != nil {
+		return shown, ctx.Err()
 	}
 	if shown.MessageID, shown.Dropped = e.MessageID, "filtered"; !filtered {
-		shown.Event, shown.Dropped = e.Object, ""
+		shown.Event, shown.Dropped, shown.size = e.Object, "", len(e.JSON)
+		shown.Changed = v.topic.Transform != nil || v.topic.Split != nil || len(v.topic.Mapping) > 0
 	}
 	return shown, nil
 }
 
-// scanBudget is about how many records one look for the latest may read.
-const scanBudget = 20_000
+// placeOfWhole is the place in its record of what a split made an item from. It is "" unless that record is an array.
+func placeOfWhole(item *bus.Item) string { return item.Place[:strings.LastIndexByte(item.Place, '#')] }
 
-// latest returns a topic's last wanted records, newest first. A topic can only be read forwards
-// from a time, so it looks ever further back, and bisects if that lands before a burst.
-func (x *Inspector) latest(ctx context.Context, topic *catalog.Topic, limit int, wanted func(*bus.Record) bool) ([]bus.Record, error) {
-	now := time.Now()
-	var tooNear, tooFar time.Duration
-	for back := time.Minute; ; {
-		lastLook := tooFar > 0 && tooFar-tooNear < time.Second
-		if lastLook {
-			back = tooFar
-		}
-		var kept []bus.Record
-		read := 0
-		for records, err := range x.Bus.Scan(ctx, topic.Name.Name, now.Add(-back)) {
-			if err != nil {
-				return nil, err
-			}
-			if read += len(records); read > scanBudget && !lastLook {
-				break
-			}
-			for i := range slices.Backward(records) {
-				if wanted(&records[i]) {
-					kept = append(kept, records[i])
-				}
-			}
-			// Partitions arrive in any order.
-			slices.SortStableFunc(kept, newestFirst)
-			kept = kept[:min(len(kept), limit)]
-		}
-		switch {
-		case read > scanBudget && !lastLook:
-			tooFar = back
-		case lastLook || len(kept) == limit || back >= topic.Retention:
-			return kept, nil
-		default:
-			tooNear = back
-		}
-		if back = (tooNear + tooFar) / 2; tooFar == 0 {
-			back = min(tooNear, topic.Retention/16+1) * 16
-		}
+// addSent adds what was sent, where that is not the event itself. item is one of record's events.
+func (v *viewer) addSent(ctx context.Context, shown *RecentEvent, record, item *bus.Record) error {
+	// The admin may use any of these to keep fields or events from the topic's readers.
+	hides := v.topic.Filter != nil || v.topic.Transform != nil || v.topic.Split != nil
+	if !shown.Changed && shown.Dropped == "" || hides && v.client != auth.Admin {
+		return nil
 	}
-}
-
-func newestFirst(a, b bus.Record) int {
-	return cmp.Or(b.Time.Compare(a.Time), cmp.Compare(b.Offset, a.Offset))
+	if shown.SplitFrom != "" {
+		wholes := v.Decoder.Unpack(ctx, nil, &v.bare, record)
+		i := slices.IndexFunc(wholes, func(whole intake.Unpacked) bool { return PositionOf(whole.Record) == shown.SplitFrom })
+		if i < 0 {
+			return ctx.Err()
+		}
+		item = wholes[i].Record
+	}
+	e, err := v.Decoder.Decode(ctx, &v.bare, item)
+	if intake.MustWait(err) {
+		return err
+	} else if err == nil {
+		sent, _ := value.ParseDepth(e.JSON, v.Limits.Nesting) // what is not JSON is shown among the failures
+		shown.Sent, _ = sent.(*value.Object)
+		shown.size += len(e.JSON)
+	}
+	return nil
 }

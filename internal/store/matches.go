@@ -77,9 +77,26 @@ func recordsOf(all []*standIn, err error) ([]*AuditRecord, error) {
 	return records, err
 }
 
-// matchesInRuns lists, newest first, the records after a Seq that runs stand for.
-func (r Reader) matchesInRuns(f AuditFilter, page Page, after int64) ([]*AuditRecord, error) {
+// matchesInRuns lists at least the newest page of the records after a Seq that runs stand for.
+func (r Reader) matchesInRuns(f AuditFilter, page Page, after int64) (all []*AuditRecord, err error) {
+	workflows := []string{""}
+	if f.Rule != "" && f.MessageID == "" { // a rule's index has each of its workflows in order
+		workflows, err = r.workflowsOfRule(f.Owner, f.Rule)
+	}
+	for i := 0; i < len(workflows) && err == nil; i++ {
+		var some []*AuditRecord
+		some, err = r.matchesInRunsOf(workflows[i], f, page, after)
+		all = append(all, some...)
+	}
+	return all, err
+}
+
+// matchesInRunsOf is matchesInRuns for one workflow, or for all if that is "".
+func (r Reader) matchesInRunsOf(workflow string, f AuditFilter, page Page, after int64) ([]*AuditRecord, error) {
 	var where conditions
+	if workflow != "" {
+		where.add("workflow = ?", workflow)
+	}
 	where.add("match_key IS NOT NULL AND owner = ?", f.Owner)
 	indexed, seq := f.MessageID != "", "seq"
 	if indexed {

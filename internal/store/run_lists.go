@@ -29,19 +29,6 @@ func (r Reader) RunIDsStartingWith(owner, start string, limit int) ([]string, er
 	return column[string](r, `SELECT id FROM runs WHERE owner = $1 AND id >= $2 AND id < $3 ORDER BY id LIMIT $4`, owner, start, start+"\x7f", limit)
 }
 
-// A RunBrief is what bulk work must know of a run.
-type RunBrief struct {
-	Seq      int64
-	Workflow string
-	Life     int
-}
-
-// RunBriefs describes those of some runs that pass all of the filter but its Query, which cannot change. They come newest first.
-func (r Reader) RunBriefs(f RunFilter, seqs []int64) ([]*RunBrief, error) {
-	query, args := f.among(r.database, `r.seq, workflow, COALESCE(l.life, e.life)`, seqs)
-	return rows(r, func(b *RunBrief) []any { return []any{&b.Seq, &b.Workflow, &b.Life} }, query, args...)
-}
-
 // Runs lists runs, newest first and without their events.
 func (r Reader) Runs(f RunFilter, page Page) ([]*Run, error) {
 	return r.RunsWithin(f, page, func(int) error { return nil })

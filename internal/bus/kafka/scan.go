@@ -35,12 +35,38 @@ type lane struct {
 // be read, it yields the records of the others, and then an error.
 func (b *Bus) Scan(ctx context.Context, topic string, since time.Time) iter.Seq2[[]bus.Record, error] {
 	return func(yield func([]bus.Record, error) bool) {
-		if err := b.scan(ctx, b.nameOf(topic), since, yield); ctx.Err() != nil && err != nil {
-			yield(nil, ctx.Err())
-		} else if err != nil {
-			yield(nil, refusal.Unavailable.Errorf("cannot read the topic %q from Kafka: %v", topic, explainRead(err)))
+		if err := b.scan(ctx, b.nameOf(topic), since, yield); err != nil {
+			yield(nil, unreadable(ctx, topic, err))
 		}
 	}
+}
+
+func unreadable(ctx context.Context, topic string, err error) error {
+	return cmp.Or(ctx.Err(), refusal.Unavailable.Errorf("cannot read the topic %q from Kafka: %v", topic, explainRead(err)))
+}
+
+// Browse implements [bus.Bus].
+func (b *Bus) Browse(ctx context.Context, topic string, since time.Time) ([]bus.Stretch, error) {
+	lanes, err := b.openLanes(ctx, b.nameOf(topic), since)
+	if err != nil {
+		return nil, unreadable(ctx, topic, err)
+	}
+	stretches := make([]bus.Stretch, len(lanes))
+	for i, l := range lanes {
+		l.share = min(l.share, batchBytes)
+		stretches[i] = bus.Stretch{Label: l.label, First: l.next, End: l.end,
+			Read: func(ctx context.Context, first, end int64) ([]bus.Record, int64, error) {
+				reading := *l
+				reading.next, reading.end = first, end
+				for len(reading.buffered) == 0 && reading.next < end {
+					if err := b.fill(ctx, &reading, true); err != nil {
+						return nil, 0, unreadable(ctx, topic, fmt.Errorf("%s: %w", partName(l.number), err))
+					}
+				}
+				return reading.buffered, min(reading.next, end), nil
+			}}
+	}
+	return stretches, nil
 }
 
 func (b *Bus) scan(ctx context.Context, name string, since time.Time, yield func([]bus.Record, error) bool) error {
@@ -87,7 +113,7 @@ func (l *lane) pop() {
 	}
 }
 
-// openLanes returns the partitions that have records since a time, and an error if there are any that it cannot ask.
+// openLanes returns each partition with its records since a time, and an error if there are any that it cannot ask.
 func (b *Bus) openLanes(ctx context.Context, name string, since time.Time) (lanes []*lane, failure error) {
 	if b.away.Load() {
 		return nil, errAway
@@ -106,20 +132,24 @@ func (b *Bus) openLanes(ctx context.Context, name string, since time.Time) (lane
 	ends := b.listOffsets(asking, s.places, lastStable)
 	answered := slices.DeleteFunc(slices.Clone(s.places), func(p place) bool { return ends[p.partitionID].err != nil })
 	firsts := b.listOffsets(ctx, answered, stampedSince(since))
+	withRecords := 0
 	for _, p := range s.places {
 		first, end := firsts[p.partitionID], ends[p.partitionID]
 		if err := cmp.Or(end.err, first.err); err != nil {
 			failure = cmp.Or(failure, fmt.Errorf("%s: %w", partName(p.number), err))
-		} else if first.value >= 0 && first.value < end.value {
-			labeller, err := b.labellerOf(ctx, s, p.number)
-			if err != nil {
+			continue
+		}
+		l := &lane{place: p, labeller: labeller{label: s.label(p.number)}, next: end.value, end: end.value}
+		if lanes = append(lanes, l); first.value >= 0 && first.value < end.value {
+			var err error
+			if l.labeller, err = b.labellerOf(ctx, s, p.number); err != nil {
 				return nil, err
 			}
-			lanes = append(lanes, &lane{place: p, labeller: labeller, next: first.value, end: end.value})
+			l.next, withRecords = first.value, withRecords+1
 		}
 	}
 	for _, l := range lanes {
-		l.share = scanBytes / max(len(lanes), 4)
+		l.share = scanBytes / max(withRecords, 4)
 	}
 	return lanes, failure
 }

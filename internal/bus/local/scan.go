@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/pollen-flow/pollen/internal/bus"
+	"github.com/pollen-flow/pollen/internal/store"
 )
 
 // Scan implements [bus.Bus]. It merges the partitions by time.
@@ -102,7 +103,12 @@ const readBytes = 16 * segmentBytes
 
 // read returns some records from offset on.
 func (l *Bus) read(ctx context.Context, p partition, offset int64) ([]bus.Record, error) {
-	segments, err := l.store.Read(ctx).Segments(p.log(), offset, segmentRecords, readBytes)
+	return l.readUpTo(ctx, p, offset, segmentRecords)
+}
+
+// readUpTo is read for about that many records. It reads whole segments, so there may be more.
+func (l *Bus) readUpTo(ctx context.Context, p partition, offset int64, count int) ([]bus.Record, error) {
+	segments, err := l.store.Read(ctx).Segments(p.log(), offset, count, readBytes)
 	if len(segments) == 0 {
 		return nil, err
 	}
@@ -111,4 +117,35 @@ func (l *Bus) read(ctx context.Context, p partition, offset int64) ([]bus.Record
 		return nil, err
 	}
 	return records[max(offset-segments[0].First, 0):], nil
+}
+
+// Browse implements [bus.Bus].
+func (l *Bus) Browse(ctx context.Context, topic string, since time.Time) ([]bus.Stretch, error) {
+	read := l.store.Read(ctx)
+	heads, err := read.Heads(topic)
+	if err != nil {
+		return nil, err
+	}
+	slices.SortFunc(heads, func(a, b *store.Head) int { return a.Partition - b.Partition })
+	stretches := make([]bus.Stretch, len(heads))
+	for i, head := range heads {
+		first, err := read.OldestOffset(head)
+		var recent int64
+		if err == nil && !since.IsZero() {
+			recent, err = read.OffsetBefore(head.Log, since)
+		}
+		if err != nil {
+			return nil, err
+		}
+		p := partition{topic, head.Partition}
+		stretches[i] = bus.Stretch{Label: Label(p.number), First: min(max(first, recent), head.Head), End: head.Head,
+			Read: func(ctx context.Context, first, end int64) ([]bus.Record, int64, error) {
+				records, err := l.readUpTo(ctx, p, first, int(min(end-first, segmentRecords)))
+				if records = slices.DeleteFunc(records, func(r bus.Record) bool { return r.Offset >= end }); len(records) > 0 {
+					end = records[len(records)-1].Offset + 1
+				}
+				return records, end, err
+			}}
+	}
+	return stretches, nil
 }
