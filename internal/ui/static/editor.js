@@ -94,7 +94,11 @@ export function editor({ visit, kind, route = `v1/${kind}s`, stored, fields, rea
 
   async function save() {
     const text = read(), sent = await request(text);
-    if (!sent) return;
+    return sent && send(sent, text);
+  }
+
+  /** @type {(sent: Sent, text: string) => Promise<Content | void>} */
+  async function send(sent, text) {
     show(conflict);
     const address = base.name && route + path`/${base.name}`;
     try {
@@ -104,8 +108,10 @@ export function editor({ visit, kind, route = `v1/${kind}s`, stored, fields, rea
       if (error.status !== 412 || !address) throw error;
       const current = await load(address).catch((missing) => (missing.status === 404 ? undefined : Promise.reject(missing)));
       // An earlier try may have been saved, and its answer lost.
-      if (current && textOf(current) === text) finish(current, text);
-      else showConflict(current);
+      if (current && textOf(current) === text) return finish(current, text);
+      if (!current || textOf(current) !== base.text) return showConflict(current);
+      base = baseOf(current); // Only something that is not edited here has changed, such as a pause.
+      return send(sent, text);
     }
   }
 
