@@ -65,6 +65,7 @@ type Step struct {
 	ETag        string   `json:"etag,omitempty" doc:"Of the version that it was compared with"`
 	Joins       string   `json:"joins,omitempty" doc:"The project that it newly belongs to"`
 	RenamedFrom string   `json:"renamed_from,omitempty" doc:"The rule whose message ids, held events and pause it takes over"`
+	NewTopics   []string `json:"new_topics,omitempty" doc:"That it registers by naming them"`
 	Obstacle    string   `json:"obstacle,omitempty" doc:"Why the deployment cannot be saved"`
 	Warnings    []string `json:"warnings,omitempty"`
 
@@ -348,11 +349,17 @@ func (d *deploying) put(upload Upload, step *Step) {
 			step.Entry = edited
 		}
 	}
+	planned := len(d.changes)
 	switch err := d.putAs(step.Entry, Replace); refusal.KindOf(err) {
 	case refusal.None:
 		d.addProblems(upload, err)
 	default:
 		step.refuse(refusal.KindOf(err), "%v", err)
+	}
+	for _, implied := range d.changes[planned:] {
+		if implied.Kind == KindTopic && implied != step.Entry {
+			step.NewTopics = append(step.NewTopics, implied.Name.Name)
+		}
 	}
 	if d.get(step.Entry.Name) == nil {
 		d.add(step.Entry) // the plan is lost, but what names the definition must not fail for that too

@@ -1,38 +1,54 @@
-// @ts-nocheck
-import { form, submitButton } from "../actions.js";
-import { call, getAll, path } from "../api.js";
+import { action } from "../actions.js";
+import { getAll, post } from "../api.js";
+import { ask } from "../dialogs.js";
 import { h } from "../dom.js";
-import { count, duration, sentence } from "../format.js";
+import { count, duration } from "../format.js";
 import { field, input } from "../forms.js";
 import { live } from "../live.js";
-import { badge, card, empty, heading, table, toast } from "../parts.js";
+import { card, empty, heading, table, to, toast } from "../parts.js";
+import { poolButtons, poolState, poolUsage, slotsInput } from "../pool-controls.js";
 
-const state = ({ slots, running, stalled }) => (slots === 0 ? "paused" : stalled ? "stalled" : running >= slots ? "full" : running ? "running" : "idle");
+/** @import { Content, Json, Visit } from "../types.js" */
 
-const usage = ({ slots, running }) => h("div.usage",
-  h("span.track", running > 0 && h("i.busy", { style: { width: `${Math.min(100, (100 * running) / slots)}%` } })),
-  h("span.number", `${count(running)} of ${count(slots)}`));
+/** @type {(visit: Visit, pool: Json) => Content} */
+function nameCell({ me }, { name, owner, draining, file }) {
+  const workflow = name.includes("/") && name.slice(owner.length + 1);
+  if (draining) return [name, h("p.hint", "No longer in use, and draining")];
+  if (!workflow) return [name, h("p.hint", "Shared", file && [", from ", h("code", file)])];
+  return [owner === me.client ? h("a", { href: to.workflow(workflow) }, name) : name, h("p.hint", "The workflow's own")];
+}
 
-export async function pools({ signal }) {
-  const list = await live(signal, () => getAll("v1/pools", signal), (items) => card(null, items.length ? table([
-    ["Pool", (pool) => [pool.name, !pool.version && h("p.hint", pool.draining ? "No longer in use, and draining" : "The workflow's own")]],
-    ["State", (pool) => [badge(state(pool)), pool.stalled && h("p.hint", sentence(pool.stalled.reason))]],
-    ["Slots in use", usage, "wide"],
-    ["Queued", (pool) => count(pool.queued), "number"],
-    ["Held by a limit", (pool) => count(pool.held), "number"],
-    ["Oldest wait", (pool) => (pool.queued ? duration(pool.oldest_wait_ms) : h("span.muted", "–")), "number"],
-  ], items) : empty("No pools yet", ["Each workflow gets a pool of its own. To put several under one limit, add a pool below and name it in each with ", h("code", "pool:"), "."])));
+/** @param {Json} pool */
+const queue = ({ queued, held, oldest_wait_ms: waited }) => [
+  count(queued), queued > 0 && h("p.hint", `for up to ${duration(waited)}`), held > 0 && h("p.hint", `${count(held)} more held by a limit`)];
 
-  const name = input("name", "", { required: true, placeholder: "ovens" });
-  const slots = input("slots", "", { required: true, type: "number", min: 0, placeholder: "4" });
-  async function save() {
-    const saved = await call("PUT", path`v1/pools/${name.value.trim()}`, { body: { slots: slots.valueAsNumber } });
-    toast(`Saved the pool ${saved.name}.`);
-    await list.refresh();
+/** @param {Visit} visit */
+export async function pools(visit) {
+  /** @type {(items: Json[], refresh: () => Promise<void>) => Content} */
+  const draw = (items, refresh) => card(null, items.length ? table([
+    ["Pool", (/** @type {Json} */ pool) => nameCell(visit, pool)],
+    ["State", poolState],
+    ["Slots in use", poolUsage, "pool-usage"],
+    ["Queued", queue, "number"],
+    visit.may("operate") && ["", (/** @type {Json} */ pool) => poolButtons(visit, pool, refresh)],
+  ], items) : empty("No pools yet", ["Each workflow gets a pool of its own. To put several under one limit, the admin adds a shared pool, which each names with ", h("code", "pool:"), "."]));
+  const list = await live(visit.signal, (signal) => getAll("v1/pools", signal), draw, { rows: (items) => items.map((/** @type {Json} */ { name }) => name) });
+
+  function add() {
+    const name = input("name", "", { required: true, placeholder: "ovens" }), slots = slotsInput("");
+    async function submit() {
+      const saved = await post("v1/pools", { name: name.value.trim(), slots: slots.valueAsNumber });
+      toast(`Added the pool ${saved.name}.`);
+      await list.refresh();
+    }
+    const fields = h("div.fields", field("Name", name, "Workflows join it by naming it under pool."), field("Slots", slots, "How many runs may go at once."));
+    return ask({ title: "New shared pool", fields, label: "Add the pool", submit });
   }
   return [
-    heading({ title: "Pools", about: "A pool bounds how many runs go at once. The rest queue, first in, first out." }),
+    heading({
+      title: "Pools", about: "A pool bounds how many runs go at once. The rest queue, first in, first out.",
+      actions: visit.me.admin && visit.may("author") && action("New shared pool", add, { kind: "primary" }),
+    }),
     list,
-    card("Add or resize a pool", form(h("div.fields.three", field("Name", name, "A workflow's own is OWNER/WORKFLOW."), field("Slots", slots, "0 pauses it.")), submitButton("Save"), save)),
   ];
 }

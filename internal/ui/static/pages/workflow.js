@@ -1,92 +1,123 @@
-// @ts-nocheck
-import { form, submitButton } from "../actions.js";
-import { get, path, post, withQuery } from "../api.js";
+import { get, path, withQuery } from "../api.js";
+import { backfillButton } from "../backfill.js";
 import { h } from "../dom.js";
-import { time } from "../format.js";
-import { field, input, select } from "../forms.js";
+import { count, time } from "../format.js";
 import { graph } from "../graph.js";
-import { jsonView, parse } from "../json.js";
 import { live } from "../live.js";
-import { badge, card, folded, heading, link, linkButton, source, table, to } from "../parts.js";
+import { badge, card, folded, heading, link, linkButton, notice, source, table, to } from "../parts.js";
+import { poolButtons, poolState, poolUsage } from "../pool-controls.js";
+import { rollBackButton, versionsCard } from "../versions.js";
 import { deleteButton, origin, remarks } from "./definition.js";
 import { runTable } from "./runs.js";
+import { tryForm } from "./workflow-try.js";
 
+/** @import { Content, Json, Visit } from "../types.js" */
+
+const parent = ["Workflows", "#/workflows"];
+
+/** @param {Visit} visit */
 export async function workflow(visit) {
-  const { name, signal } = visit;
-  const address = path`v1/workflows/${name}`;
-  const stored = await get(address, signal);
-  const shape = stored.error ? { nodes: [] } : await get(`${address}/graph`, signal);
-  const latest = await live(signal, () => get(withQuery("v1/runs", { workflow: name, limit: 5 }), signal), ({ items }) =>
-    items.length > 0 && card(["Latest runs", h("a", { href: withQuery("#/runs", { workflow: name }) }, "All its runs")], runTable(items, { workflow: false })));
-  const errors = stored.routes && await live(signal, () => get(withQuery(`${address}/errors`, { limit: 150 }), signal), ({ items }) =>
-    items.length > 0 && card(["Latest errors of its routes", h("span.muted", "On this instance, since it started")], errorTable(items)));
+  const { name, signal, query } = visit, address = path`v1/workflows/${name}`;
+  let missing;
+  const stored = await get(address, signal).catch((error) => (error.status === 404 ? void (missing = error) : Promise.reject(error)));
+  const versions = await versionsCard(visit, "workflow", name, stored);
+  if (!stored && !versions) throw missing;
+  if (query.version && query.version !== String(stored?.version)) return [await earlier(visit, stored), versions];
+  if (!stored) return [heading({ parent, title: name, beside: badge("deleted") }), notice("warn", "This workflow has been deleted. Its versions can still be read and restored."), versions];
+
+  const [shape, pool, errors, latest] = await Promise.all([shapeOf(visit, stored), poolCard(visit, stored), stored.routes && routeErrors(visit), latestRuns(visit)]);
+  const mayEdit = visit.may("author") && !stored.file;
   return [
     heading({
-      parent: ["Workflows", "#/workflows"], title: name, about: [origin(stored), stored.airflow && [" · runs the Airflow DAG ", h("code", stored.airflow.dag)]],
-      actions: [linkButton("Write a rule for it", withQuery("#/new-rule", { workflow: name })),
-        !stored.file && [linkButton("Edit", `${to.workflow(name)}/edit`), deleteButton(visit, "workflow", stored)]],
+      parent, title: name, about: about(stored),
+      actions: [
+        stored.next_ticks && backfillButton(visit, { workflow: name }),
+        visit.may("author") && linkButton("Write a rule for it", withQuery("#/new-rule", { workflow: name })),
+        mayEdit && [linkButton("Edit", `${to.workflow(name)}/edit`), deleteButton(visit, "workflow", stored)],
+      ],
     }),
     remarks(stored),
-    stored.next_ticks && h("p.muted", "Its schedule starts it next at ", stored.next_ticks.map((tick, i) => [i > 0 && ", ", h("code", tick)]), "."),
-    stored.routes && card("Routes", routeTable(Object.values(stored.routes))),
-    shape.nodes.length > 0 && card(["Graph", shape.edges.some((edge) => edge.call || edge.undo) && h("span.muted", "A dashed line is a call by a fork or the like, and a dotted one leads to an undo")], graph(shape)),
-    h("div.columns.even",
-      !stored.error && card("Try it", tryForm(address, stored, shape, signal)),
-      card("Definition", source(stored.definition), Object.entries(stored.files).map(([file, text]) => folded(file, h("code", file), source(text))))),
+    stored.next_ticks && h("p.muted", "Its schedule starts it next at ", stored.next_ticks.map((/** @type {string} */ tick, /** @type {number} */ i) => [i > 0 && ", ", h("code", tick)]), "."),
+    pool,
+    routesCard(stored),
     errors,
+    graphCard(shape),
+    !stored.error && visit.may("operate") ? h("div.columns.even", card("Try it", tryForm(visit, stored, shape)), definitionCard(stored)) : definitionCard(stored),
     latest,
+    versions,
   ];
 }
 
+/** @type {(visit: Visit, current?: Json) => Promise<Content>} */
+async function earlier(visit, current) {
+  const { name, signal, query } = visit;
+  const old = await get(withQuery(path`v1/workflows/${name}`, { version: query.version }), signal);
+  return [
+    heading({ parent, title: name, beside: badge(`version ${old.version}`), about: about(old), actions: rollBackButton(visit, "workflow", name, old.version, current) }),
+    notice("warn", "This is an earlier version. ", current ? h("a", { href: to.workflow(name) }, `Open the current one, version ${current.version}`) : "The workflow has been deleted since."),
+    remarks(old),
+    graphCard(await shapeOf(visit, old)),
+    definitionCard(old),
+  ];
+}
+
+/** @type {(stored: Json) => Content} */
+const about = (stored) => [origin(stored), stored.airflow && [" · runs the Airflow DAG ", h("code", stored.airflow.dag)]];
+
+/** @type {(visit: Visit, stored: Json) => Promise<Json>} */
+const shapeOf = async ({ name, signal }, { error, version }) => (error ? { nodes: [] } : get(withQuery(path`v1/workflows/${name}/graph`, { version }), signal));
+
+/** @param {Json} shape */
+function graphCard(shape) {
+  const hasCalls = shape.edges?.some((/** @type {Json} */ edge) => edge.call || edge.undo);
+  return shape.nodes.length > 0 && card(["Graph", hasCalls && h("span.muted", "A dashed line is a call by a fork or the like, and a dotted one leads to an undo")], graph(shape));
+}
+
+/** @param {Json} stored */
+const definitionCard = ({ definition, files }) => card("Definition", source(definition), Object.entries(files).map(([file, text]) => folded(file, h("code", file), source(text))));
+
+/** @type {(visit: Visit, stored: Json) => Promise<Content>} */
+async function poolCard(visit, { runs_in: name }) {
+  if (!name) return null;
+  const isOwn = name.includes("/");
+  if (!isOwn && !visit.me.admin) return h("p.muted", "It runs in the shared pool ", h("code", name), ", which the admin sizes.");
+  return live(visit.signal, (signal) => get(path`v1/pools/${name}`, signal), (pool, refresh) => h("section.card.pool-strip",
+    h("h2", isOwn ? "Its pool" : `The shared pool ${name}`), h("div", poolState(pool)), poolUsage(pool), h("span.muted", `${count(pool.queued)} queued`),
+    // A pool that others share is changed where they can all be seen.
+    isOwn ? poolButtons(visit, pool, refresh) : h("div.actions", linkButton("Open the pools", "#/pools"))));
+}
+
+/** @param {Visit} visit */
+function latestRuns({ name, signal }) {
+  const links = h("span.meta", h("a", { href: withQuery("#/failures", { workflow: name }) }, "Its failures"), h("a", { href: withQuery("#/runs", { workflow: name }) }, "All its runs"));
+  return live(signal, (bound) => get(withQuery("v1/runs", { workflow: name, limit: 5 }), bound),
+    ({ items }) => items.length > 0 && card(["Latest runs", links], runTable(items, { workflow: false })),
+    { rows: ({ items }) => items.map((/** @type {Json} */ { id }) => id) });
+}
+
+/** @type {Record<string, string>} */
 const callers = { token: "a Pollen token", jwt: "an end user's token", none: "anyone" };
 
-const routeTable = (routes) => table([
-  ["Route", ({ method, path: address }) => h("code", `${method ?? ""} ${address}`.trim())],
-  ["Node", ({ node, durable }) => [node, durable && [" ", badge("durable")]]],
-  ["Open to", ({ auth }) => callers[auth]],
-], routes);
+/** @param {Json} stored */
+const routesCard = ({ routes }) => routes && card("Routes", table([
+  ["Route", (/** @type {Json} */ route) => h("code", `${route.method ?? ""} ${route.path}`.trim())],
+  ["Node", (/** @type {Json} */ { node, durable }) => [node, durable && [" ", badge("durable")]]],
+  ["Open to", (/** @type {Json} */ { auth }) => callers[auth]],
+], Object.values(routes)));
 
+/** @param {Json[]} errors */
 const errorTable = (errors) => table([
-  ["Time", (error) => time(error.time)],
-  ["Request", (error) => [h("code", `${error.method} ${error.path}`), h("div.muted", h("code", error.request_id))]],
-  ["Status", ({ status }) => badge(String(status), status >= 500 ? "bad" : "warn")],
-  ["Why", ({ node, message, run_id: run }) => [node && `In the node ${node}: `, message, run && [" ", link("run", run)]]],
+  ["Time", (/** @type {Json} */ error) => time(error.time)],
+  ["Request", (/** @type {Json} */ error) => [h("code", `${error.method} ${error.path}`), h("div.muted", h("code", error.request_id))]],
+  ["Status", (/** @type {Json} */ { status }) => badge(String(status), status >= 500 ? "bad" : "warn")],
+  ["Why", (/** @type {Json} */ { node, message, run_id: run }) => [node && `In the node ${node}: `, message, run && [" ", link("run", run)]]],
 ], errors);
 
-/** A parameter's field. Its read method gives the value, or undefined to leave the parameter out. */
-function paramField(name, { type, required, default: fallback, description }) {
-  const placeholder = required ? null : type === "string" && fallback !== null ? fallback : JSON.stringify(fallback);
-  const control = type === "bool"
-    ? select(name, [...(required ? [] : [["", `${fallback} (default)`]]), "true", "false"])
-    : input(name, "", { placeholder, required: required && type !== "string", class: type !== "string" && "mono" });
-  const element = field([name, h("span.muted", ` ${type}${required ? "" : ", optional"}`)], control, description);
-  element.classList.toggle("whole", type === "list" || type === "map");
-  element.read = () => {
-    if (control.value === "" && !required) return undefined;
-    if (type === "string") return control.value;
-    try {
-      return parse(control.value);
-    } catch (error) {
-      if (type === "list" || type === "map") throw new Error(`${name} must be a ${type}, written as JSON: ${error.message}`);
-      return control.value; // the service says if text will not do
-    }
-  };
-  return element;
-}
+/** How many errors show before the fold. */
+const errorsShown = 5;
 
-function tryForm(address, stored, shape, signal) {
-  const isFlow = shape.nodes.length > 0;
-  const fields = Object.entries(stored.params ?? {}).map(([name, about]) => [name, paramField(name, about)]);
-  const conf = !isFlow && !fields.length && paramField("conf", { type: "map", default: {} });
-  const target = select("target node", shape.nodes.map(({ name }) => name), shape.target);
-  async function submit(button) {
-    const params = conf ? conf.read() : Object.fromEntries(fields.map(([name, element]) => [name, element.read()]));
-    const node = target.value === shape.target ? "" : target.value;
-    if (button === "Call") return jsonView(await post(withQuery(`${address}/call`, { node }), params, signal));
-    location.hash = to.run((await post(`${address}/runs`, { node, params })).id);
-  }
-  return form(
-    h("div.fields", conf || fields.map(([, element]) => element), shape.nodes.length > 1 && field("Target node", target)),
-    [submitButton("Start a run"), isFlow && [submitButton("Call", false), h("span.hint", "A call gives the result and keeps no record.")]],
-    submit);
-}
+/** @param {Visit} visit */
+const routeErrors = ({ name, signal }) => live(signal, (bound) => get(withQuery(path`v1/workflows/${name}/errors`, { limit: 150 }), bound), ({ items }) =>
+  items.length > 0 && card(["Latest errors of its routes", h("span.muted", "On this instance, since it started")], errorTable(items.slice(0, errorsShown)),
+    items.length > errorsShown && folded("earlier errors", `${count(items.length - errorsShown)} earlier`, h("div.card.bare", errorTable(items.slice(errorsShown))))),
+{ rows: ({ items }) => items.map((/** @type {Json} */ error) => error.request_id) });
