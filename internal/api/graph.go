@@ -17,13 +17,13 @@ type Shape struct {
 
 func (s *server) graphRoutes() []route {
 	return []route{
-		{"GET", "/v1/workflows/{name}/graph", auth.Read, s.workflowGraph, doc{summary: "Show a workflow's nodes and edges", reply: Shape{}}},
+		{"GET", "/v1/workflows/{name}/graph", auth.Read, s.workflowGraph, doc{summary: "Show a workflow's nodes and edges", query: versionQuery, reply: Shape{}}},
 		{"GET", "/v1/runs/{id}/graph", auth.Read, s.runGraph, doc{summary: "The same, for the version that a run is on", reply: Shape{}}},
 	}
 }
 
 func (s *server) workflowGraph(r *request) error {
-	workflow, err := s.catalog.Workflow(r.who.Owner, r.PathValue("name"))
+	workflow, err := s.findWorkflowVersion(r)
 	if err != nil {
 		return err
 	}

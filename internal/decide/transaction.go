@@ -151,7 +151,7 @@ func (t *transaction) decideAll(found *findings, all []*match, keys []store.Key)
 // stillWanted leaves out the matches whose rules have lost the right to them. It lists the rules that may have to hold the rest.
 func (t *transaction) stillWanted(found *findings, all []*match) (matches []*match, holding []store.RuleID) {
 	for _, m := range all {
-		today := t.catalog.Rule(m.rule.Owner, m.rule.Name.Name)
+		today := t.catalog.RuleOf(m.rule.ID())
 		if today == nil || !today.Enabled {
 			continue // it has been turned off since it matched
 		}
@@ -203,7 +203,7 @@ func (t *transaction) noteLatest(m *match, made decision) *store.AuditRecord {
 	if record.Due = made.due; made.outcome == Windowed {
 		m.heldBack = record
 	} else if made.outcome == Dropped {
-		t.forgotten = append(t.forgotten, t.matchKey(m.rule.Owner, m.rule.Name.Name, m.event))
+		t.forgotten = append(t.forgotten, t.matchKey(m.rule.Owner, m.rule.ID().Rule, m.event))
 	}
 	return record
 }
@@ -228,6 +228,11 @@ func (t *transaction) enter(m *match, made decision) error {
 		action.run.Decision, action.run.Remembers = record, m.remembers
 		t.runs = append(t.runs, action.run)
 	case action.put != nil:
+		if conflict, err := action.put.plan.RouteConflict(t.tx.Tx, t.put); conflict != "" || err != nil {
+			record.Outcome, record.Reason = Failed, conflict
+			t.failMatch(m, &fault{"definition", conflict}, record)
+			return err
+		}
 		if t.put == nil {
 			t.put = map[store.Name]*catalog.Workflow{}
 		}
