@@ -86,7 +86,7 @@ function memberRows() {
  * @param {Settings} settings
  */
 function clientEditor(visit, stored, settings) {
-  const members = memberRows(), email = input("email", ""), dags = input("dags", ""), description = h("textarea", { name: "description", rows: 2 });
+  const members = memberRows(), email = input("email", ""), dags = input("dags", ""), description = h("textarea.prose", { name: "description", rows: 2 });
   /** @param {Settings} given */
   function fill(given) {
     [email.value, dags.value, description.value] = [given.email, given.dags, given.description];

@@ -25,7 +25,7 @@ export async function grants(visit) {
       ["May", (/** @type {Json} */ grant) => grant.operations.join(", ") || h("span.muted", "nothing")],
       ["Changed", (/** @type {Json} */ grant) => time(grant.updated_at)],
       ["", (/** @type {Json} */ grant) => h("div.actions",
-        action("Change", () => edit(visit, grant, refresh), { key: `change ${grant.client_id}` }),
+        action("Change", () => edit(grant, refresh), { key: `change ${grant.client_id}` }),
         deleteButton(visit, "grant", grant, { route: "v1/users", after: refresh }))],
     ], items)
     : empty("No grants", `No other client may act for ${visit.me.client}.`)),
@@ -34,18 +34,17 @@ export async function grants(visit) {
   return [
     heading({
       title: "Grants", about: `A grant lets another client act for ${visit.me.client}. Its people and tokens keep their own roles.`,
-      actions: action("New grant", () => edit(visit, undefined, list.refresh), { kind: "primary" }),
+      actions: action("New grant", () => edit(undefined, list.refresh), { kind: "primary" }),
     }),
     list,
   ];
 }
 
 /**
- * @param {Visit} visit
  * @param {Json} stored It is undefined for a new grant.
  * @param {() => Promise<void>} refresh
  */
-function edit({ me }, stored, refresh) {
+function edit(stored, refresh) {
   const client = input("client_id", "", { required: true });
   const boxes = Object.entries(operations).map(([operation, allows]) =>
     checkbox(operation, h("span", h("strong", operation), `: ${allows}`), stored?.operations.includes(operation) ?? operation === "read"));
@@ -61,7 +60,7 @@ function edit({ me }, stored, refresh) {
     } finally {
       refresh();
     }
-    toast(`${id} may now ${body.operations.join(", ")} for ${me.client}.`);
+    toast(`Saved the grant to ${id}.`);
   }
   return ask({
     title: stored ? `The grant to ${stored.client_id}` : "New grant", label: "Save the grant", submit,

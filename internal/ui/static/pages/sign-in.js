@@ -42,14 +42,15 @@ function ways(remark, onSignedIn) {
   async function offerProvider() {
     if (!(await hasProvider())) return;
     const button = submitButton("Sign in with your organization");
-    show(organization, form([], button, () => goToProvider(lasting.control.checked)), h("p.or", "or with a token"));
+    // The checkbox moves up, since it counts for both ways.
+    show(organization, form(lasting, button, () => goToProvider(lasting.control.checked)), h("p.or", "or with a token"));
     withToken.classList.remove("primary");
     if (!secret.value && document.activeElement === secret) button.focus();
   }
   // The service may be restarting, and someone without a token would otherwise have no way in.
   const keepAsking = () => offerProvider().catch(() => organization.isConnected && setTimeout(keepAsking, 2000));
   keepAsking();
-  return [h("h1", "Sign in"), remark, organization, form([field("Token", secret, hint)], withToken, useToken), lasting];
+  return [h("h1", "Sign in"), remark, organization, form([field("Token", secret, hint), lasting], withToken, useToken)];
 }
 
 /**
