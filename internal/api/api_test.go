@@ -47,12 +47,12 @@ func TestNoGrantReachesTheServiceOrTheGrants(t *testing.T) {
 		s := servicetest.StartInMemory(t, servicetest.Config(t))
 		deputy := s.AddClient("deputy").With("X-Acp-Orchestrate-As-Clientid", "admin", "Referrer", "test")
 		s.Post("/v1/users", `{client_id: deputy, operations: [read, trigger, manage]}`)
-		closed := regexp.MustCompile(`^/(metrics|v1/(users|tokens|airflow|pools|clients|deleted-clients|topics(/x)?$))`)
+		closed := regexp.MustCompile(`^/(metrics|v1/(users|tokens|airflow|pools/|clients|deleted-clients|topics(/x(/versions|/source|/rollback)?)?$))`)
 		eachRoute(t, s, func(method, path string) {
 			reply, err := deputy.Try(method, path, "")
 			servicetest.Must(t, err)
 			// An event for a topic that is not there is refused too, so that its name is not given away.
-			if want := closed.MatchString(path) || method == "POST" && path == "/v1/topics/x/events"; (reply.Status == http.StatusForbidden) != want {
+			if want := closed.MatchString(path) || method == "POST" && (path == "/v1/pools" || path == "/v1/topics/x/events"); (reply.Status == http.StatusForbidden) != want {
 				t.Errorf("%s %s: got %d %s", method, path, reply.Status, reply.Body)
 			}
 		})

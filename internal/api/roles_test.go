@@ -136,3 +136,19 @@ func TestEventsThatChangeWorkflowsTakeAnAuthor(t *testing.T) {
 		operator.Send("in", `{}`)
 	})
 }
+
+func TestNoSideDoorWidensARoleOrRevivesAToken(t *testing.T) {
+	servicetest.InBubble(t, func(t *testing.T) {
+		s := servicetest.StartInMemory(t, servicetest.Config(t))
+		replaced := s.AddClient("shop")
+		author := s.InRole("author")
+		for kind, text := range map[string]string{"client": "members: {ops: owner}", "grant": "operations: [manage]", "token": "role: owner"} {
+			author.Expect(422, "POST", "/v1/deployments", `{"definitions": [{"kind": "`+kind+`", "name": "shop", "text": "`+text+`"}]}`, "none of those")
+		}
+		current := s.Bearing(s.Expect(200, "POST", "/v1/clients/shop/token", "").Text("token"))
+		s.Expect(200, "PATCH", "/v1/clients/shop", `{email: other@shop.example}`)
+		s.Expect(200, "POST", "/v1/clients/shop/rollback", `{"version": 1}`, "shop@shop.example")
+		replaced.Expect(401, "GET", "/v1/me", "")
+		current.Get("/v1/me")
+	})
+}
