@@ -33,9 +33,7 @@ type Preview struct {
 	Clause       *pql.Clause   `json:"clause,omitzero" required:"false" doc:"The whole of match on the event"`
 	RuleMistakes []RuleMistake `json:"rule_mistakes,omitempty" doc:"In rule, with their places in that text"`
 	Written      *value.Object `json:"written,omitzero" required:"false" doc:"The keys of rule as data, if it is a map, whether or not they make a rule"`
-	Topics       []string      `json:"topics,omitempty" doc:"That the rule would hear"`
-	NewTopics    []string      `json:"new_topics,omitempty" doc:"Those of them that saving it would register"`
-	Warnings     []string      `json:"warnings,omitempty"`
+	NewTopics    []string      `json:"new_topics,omitempty" doc:"The topics that saving it would register"`
 	Part         string        `json:"part,omitempty" doc:"Of a join, that the event would fill"`
 	Key          string        `json:"key,omitempty" doc:"That the event would have at the gate"`
 	KeyError     string        `json:"key_error,omitempty" doc:"Why it has none"`
@@ -151,10 +149,6 @@ func (s *server) previewRule(who auth.Caller, in sketch, preview *Preview) {
 	if !compiles {
 		return
 	}
-	for _, warning := range entry.Warnings {
-		preview.Warnings = append(preview.Warnings, warning.Message)
-	}
-	preview.Topics = rule.Topics()
 	preview.NewTopics = slices.DeleteFunc(rule.Topics(), func(topic string) bool { return s.catalog.Topic(topic) != nil })
 	if rule = cmp.Or(rule.On(in.topic), rule); in.match == "" {
 		preview.tryMatch(rule.Match, in)

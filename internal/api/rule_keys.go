@@ -2,7 +2,6 @@ package api
 
 import (
 	"net/http"
-	"strconv"
 
 	"github.com/pollen-flow/pollen/internal/base/refusal"
 	"github.com/pollen-flow/pollen/internal/catalog"
@@ -20,7 +19,7 @@ func (s *server) listKeys(r *request) error {
 	}
 	query := r.URL.Query()
 	asked := inspect.KeyQuery{Search: query.Get("q"), Cursor: query.Get("cursor")}
-	if asked.Limit, err = pageLimit(r); err != nil {
+	if asked.Limit, err = readLimit(query); err != nil {
 		return err
 	}
 	keys, err := s.Inspector.Keys(r.Context(), rule, asked)
@@ -35,16 +34,4 @@ func compiledRule(entry *catalog.Entry) (*catalog.Rule, error) {
 		return nil, refusal.Conflict.Errorf("the rule %q no longer compiles: %v", entry.Name.Name, entry.Broken)
 	}
 	return entry.Spec.(*catalog.Rule), nil
-}
-
-func pageLimit(r *request) (int, error) {
-	text := r.URL.Query().Get("limit")
-	if text == "" {
-		return defaultPage, nil
-	}
-	limit, err := strconv.Atoi(text)
-	if err != nil || limit < 1 || limit > largestPage {
-		return 0, refusal.Invalid.Errorf("limit must be from 1 to %d", largestPage)
-	}
-	return limit, nil
 }

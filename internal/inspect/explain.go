@@ -27,6 +27,7 @@ type Explanation struct {
 	RuleVersion int64         `json:"rule_version" doc:"The version that the clauses are from"`
 	Topic       string        `json:"topic"`
 	MessageID   string        `json:"message_id"`
+	Position    string        `json:"position" doc:"Of this copy of the event, among those that its topic keeps"`
 	Time        time.Time     `json:"time" doc:"When the topic received it"`
 	Event       *value.Object `json:"event" doc:"As the rule saw it, or as far as it got; null if it cannot be decoded"`
 	Deliveries  int           `json:"deliveries" doc:"How many of the topic's records have this message id"`

@@ -39,7 +39,7 @@ func (in *inquiry) tell(ctx context.Context) (*Explanation, error) {
 	t.inForce = t.rule != nil || in.rules.at(when) != nil
 	t.rule = cmp.Or(t.rule, in.rules.nearest(when))
 	t.rule = cmp.Or(t.rule.On(d.topic.Name.Name), t.rule)
-	t.out = Explanation{Rule: in.Rule, RuleVersion: t.rule.Version, Topic: d.topic.Name.Name, MessageID: in.MessageID, Time: d.record.Time.UTC()}
+	t.out = Explanation{Rule: in.Rule, RuleVersion: t.rule.Version, Topic: d.topic.Name.Name, MessageID: in.MessageID, Position: PositionOf(&d.record), Time: d.record.Time.UTC()}
 	if e := cmp.Or(d.event, d.raw); e != nil {
 		t.out.Event = e.Object
 	}

@@ -2,7 +2,7 @@
 // How a rule fared on an event: clause by clause, and stage by stage.
 import { h } from "./dom.js";
 import { brief } from "./json.js";
-import { badge, link, notice, toneOf } from "./parts.js";
+import { badge, link, notice, to, toneOf } from "./parts.js";
 
 const marks = { good: ["✓", "holds"], bad: ["✕", "does not hold"], plain: ["–", "undecided"] };
 
@@ -29,11 +29,11 @@ export function explanation(answer) {
   const withCode = (text) => text.split(/(`[^`]+`)/).map((part) => (quoted.has(part) ? h("code", part.slice(1, -1)) : part));
   const stage = ({ stage: name, status, detail, clauses: parts }) => h("li", { class: status },
     mark(toneOf(status), status),
-    h("strong", name), h("div", h("p.muted", withCode(detail)), parts?.map(clauses)));
+    h("strong", name === "window" ? "gate" : name), h("div", h("p.muted", withCode(detail)), parts?.map(clauses)));
   return h("div.stack",
     notice(answer.fired ? "good" : "warn",
       h("p", withCode(answer.summary)),
-      h("p.meta", badge(answer.outcome.replace("_", " ")), h("span", link("rule", answer.rule), answer.rule_version > 0 && `, version ${answer.rule_version}`),
+      h("p.meta", badge(answer.outcome.replace("_", " ")), h("span", link("rule", answer.rule), answer.rule_version > 0 && [", ", h("a", { href: to.rule(answer.rule, answer.rule_version) }, `version ${answer.rule_version}`)]),
         answer.run_id && h("span", "run ", link("run", answer.run_id)))),
     h("ol.stages", answer.stages.map(stage)));
 }

@@ -1,109 +1,189 @@
-// @ts-nocheck
-// The fields of a rule, and the definition that they make.
+// The fields of a rule. Those of the gates come from the rule's description, so a new gate needs nothing here.
 import { codeArea } from "../code-area.js";
-import { h, newID, show } from "../dom.js";
+import { describedField } from "../described.js";
+import { h, show } from "../dom.js";
 import { checkbox, field, input, select } from "../forms.js";
-import { pretty } from "../json.js";
+import { ordered } from "../json.js";
+import { folded } from "../parts.js";
+import { runOf } from "./rule-facts.js";
+import { isMap, same } from "./rule-text.js";
 
-const isMap = (value) => value?.constructor === Object;
+/** @import { Described, Key, Wording } from "../described.js" */
+/** @import { Content, Json, Me, Mistake } from "../types.js" */
 
-// Both may be written short, as one value.
-export const runOf = ({ run }) => (isMap(run) ? run : { workflow: run });
-const windowOf = ({ window }) => (isMap(window) ? window : { every: window });
+/** @typedef {Mistake & {path?: string[]}} RuleMistake */
 
-const asText = (value) => (typeof value === "string" ? value : (JSON.stringify(value ?? undefined) ?? ""));
+/**
+ * @typedef {object} Setting What a form needs beside the rule.
+ * @property {Key[]} keys
+ * @property {Json[]} workflows
+ * @property {Me} me
+ * @property {boolean} isNew
+ * @property {Content} belowTopic
+ * @property {Content} belowCondition
+ */
 
-// The items of a list are expressions, so they take no quotes.
-const keyText = (key) => (Array.isArray(key) ? `[${key.map(keyText).join(", ")}]` : asText(key));
+/** @type {Record<string, string>} */
+const labels = {
+  "window.every": "At most once in", "window.key": "For each", "window.fire": "Act on",
+  "debounce.quiet": "Quiet for", "debounce.at_most": "At the latest after", "debounce.key": "For each",
+  "batch.every": "At the latest after", "batch.key": "For each", "count.key": "For each", "absent.for": "Silent for", "absent.key": "For each",
+  "join.key": "Joined by", "join.incomplete": "If a part is missing", max_retry_count: "Retries", retry_interval: "First pause before a retry",
+  run: "Run a workflow", put_workflow: "Save a workflow that the event carries",
+};
 
-// An input drops line breaks, so one that is untouched gives its text as it was.
-const untouched = (control) => control.value === control.defaultValue?.replace(/[\r\n]/g, "");
-const typed = (control) => (untouched(control) ? control.defaultValue : control.value).trim() || undefined;
+/** @type {(key: string) => string} */
+const titleOf = (key) => labels[key] ?? key.charAt(0).toUpperCase() + key.slice(1);
 
-/** Keys that have no field here are kept as they are stored. */
-export function ruleForm(stored, { isNew, me, workflows, belowCondition }) {
-  const run = runOf(stored), interval = windowOf(stored);
-  const foreign = run.owner && run.owner !== me.client;
-  const topics = me.topics.filter((topic) => topic.read).sort((a, b) => a.built_in - b.built_in).map(({ name }) => name);
-  const suggestions = h("datalist", { id: newID() }, topics.map((value) => h("option", { value })));
+/** @type {(keys: Key[], table: string, written: Json) => Key[]} */
+const givenOf = (keys, table, written) => keys.filter((key) => key.table === table && (written[key.key] ?? null) !== null);
 
-  const name = input("name", stored.name, { required: true, readonly: !isNew, placeholder: "large-orders" });
-  const topic = me.admin
-    ? input("topic", stored.topic, { required: !stored.join, list: suggestions.id, placeholder: "orders" })
-    : select("topic", [...new Set([...topics, stored.topic].filter(Boolean))], stored.topic);
-  const match = codeArea("match", asText(stored.match), { required: !stored.join, placeholder: 'type = "order" and total > 100' });
-  const workflow = select("workflow", [...new Set([...(foreign ? [] : workflows.map((w) => w.name)), asText(run.workflow)].filter(Boolean))], asText(run.workflow), { required: true });
-  const every = input("every", asText(interval.every), { placeholder: "5m" });
-  const key = input("key", keyText(interval.key), { placeholder: "shop.id", class: "mono" });
-  const fire = select("fire", [["first", "the first event"], ["last", "the last event"], ["both", "first and last"]], interval.fire);
-  const enabled = checkbox("enabled", "Enabled", stored.enabled ?? true);
+/** @type {(keys: Key[], written: Json) => boolean} Whether the fields could show all of it. */
+export const fitsForm = (keys, written) => isMap(written) && ["gate", "action"].every((table) => givenOf(keys, table, written).length < 2);
 
-  // By their place in the definition.
-  const fields = new Map(Object.entries({
-    name: field("Name", name),
-    topic: field("Topic", topic),
-    match: field("Condition", match, "Compare fields with =, <, in or like, and join clauses with and, or and not."),
-    "run.workflow": field(foreign ? `Workflow of ${run.owner}` : "Workflow", workflow),
-    "window.every": field("At most once in", every),
-    "window.key": field("For each", key),
-    "window.fire": field("Act on", fire),
-  }));
-
-  const nodeField = h("div"), paramFields = h("div.fields");
-  let node, params;
-  function followWorkflow({ node: chosen, params: mapped = {} }) {
-    const known = (!foreign && workflows.find((w) => w.name === workflow.value)) || {};
-    node = known.nodes ? select("node", [["", "The default"], ...new Set([...known.nodes, chosen].filter(Boolean))], chosen) : input("node", chosen);
-    show(nodeField, fields.set("run.node", field("Target node", node)).get("run.node"));
-    params = [...new Set([...Object.keys(known.params ?? {}), ...Object.keys(mapped ?? {})])]
-      .map((param) => [param, input(`param ${param}`, mapped && Object.hasOwn(mapped, param) ? asText(mapped[param]) : "", { placeholder: param, class: "mono" })]);
-    show(paramFields, params.map(([param, control]) =>
-      fields.set(`run.params.${param}`, field([param, h("span.muted", " ", known.params?.[param]?.type)], control)).get(`run.params.${param}`)));
+/**
+ * One of several groups of fields. Each keeps what was typed in it while another is shown.
+ * @param {HTMLSelectElement} choice
+ * @param {(chosen: string, previous?: Described) => Described | undefined} make
+ */
+function switched(choice, make) {
+  const element = h("div.stack");
+  /** @type {Map<string, Described | undefined>} */
+  const made = new Map();
+  let shown = choice.value;
+  function follow() {
+    if (!made.has(choice.value)) made.set(choice.value, make(choice.value, made.get(shown)));
+    show(element, made.get((shown = choice.value))?.element);
   }
-  followWorkflow(run);
-  workflow.addEventListener("input", () => followWorkflow({}));
+  choice.addEventListener("input", follow);
+  follow();
+  return { element, current: () => made.get(shown) };
+}
 
-  function definition() {
-    const mapped = params.map(([param, control]) => [param, typed(control)]).filter(([, text]) => text);
-    const { owner, version, created_at, updated_at, file, warnings, error, ...written } = stored;
+/**
+ * A rule's target node and parameters, for one workflow.
+ * @param {Json} known The workflow, or nothing if it is gone.
+ * @param {Json} run
+ * @returns {Described}
+ */
+function targetFields({ nodes, params: declared = {} } = {}, { node: chosen, params: mapped }) {
+  const node = field("Target node", nodes ? select("node", [["", "The default"], ...new Set([...nodes, chosen].filter(Boolean))], chosen) : input("node", chosen));
+  const params = new Map([...new Set([...Object.keys(mapped ?? {}), ...Object.keys(declared)])].map((name) => {
+    const label = declared[name]?.type ? `${name} (${declared[name].type})` : name;
+    const stored = mapped && Object.hasOwn(mapped, name) ? mapped[name] : undefined;
+    return [name, describedField({ key: name, doc: "", type: "expression" }, stored, `param ${name}`, { labels: { [`param ${name}`]: label } })];
+  }));
+  function read() {
+    const entries = [...params].map(([name, param]) => /** @type {[string, Json]} */ ([name, param.read()])).filter(([, value]) => value !== undefined);
+    return { node: node.control.value.trim() || undefined, params: entries.length ? ordered(entries) : undefined };
+  }
+  const element = h("div.stack", node,
+    params.size > 0 && h("p.hint", "Each parameter is an expression on the event. An empty one takes the field of its name."),
+    h("div.fields", [...params.values()].map((param) => param.element)));
+  return { element, read, at: ([key, name]) => (key === "node" ? node : params.get(name)), complain: node.complain };
+}
+
+/**
+ * The action of a rule that runs one of its owner's workflows.
+ * @param {Json} run
+ * @param {Json[]} workflows
+ * @returns {Described}
+ */
+function runFields(run, workflows) {
+  const first = run.workflow === undefined ? undefined : String(run.workflow);
+  const workflow = field("Workflow", select("workflow", [...new Set([...workflows.map(({ name }) => name), first].filter(Boolean))], first, { required: true }));
+  const target = switched(workflow.control, (name, previous) => {
+    const known = workflows.find((other) => other.name === name);
+    // Another workflow starts with the expressions of the parameters that it has too.
+    const shared = Object.entries(previous?.read().params ?? {}).filter(([param]) => Object.hasOwn(known?.params ?? {}, param));
+    return targetFields(known, previous ? { params: ordered(shared) } : run);
+  });
+  function read() {
+    const all = { ...run, workflow: workflow.control.value, ...target.current()?.read() };
+    return same(all, { workflow: all.workflow }) ? all.workflow : all;
+  }
+  return { element: h("div.stack", workflow, target.element), read, at: (path) => target.current()?.at(path), complain: workflow.complain };
+}
+
+/**
+ * @param {Json} written The rule's keys. Those that have no field, or whose field is not touched, are kept as they are.
+ * @param {Setting} setting
+ * @param {Json} [suggested] Values for the fields that written leaves empty.
+ */
+export function ruleForm(written, { keys, workflows, me, isNew, belowTopic, belowCondition }, suggested = {}) {
+  const given = { ...suggested, ...written };
+  /** @type {Wording} */
+  const wording = { labels, known: { topic: me.topics.filter(({ read }) => read).sort((a, b) => Number(a.built_in) - Number(b.built_in)).map(({ name }) => name) } };
+  /** @type {(key: Key, changes?: Partial<Key>) => Described} */
+  const described = (key, changes) => describedField({ ...key, ...changes }, given[key.key], key.key, wording);
+  const keyNamed = (/** @type {string} */ name) => /** @type {Key} */ (keys.find(({ key }) => key === name));
+
+  /**
+   * The keys of one table, of which a rule has one.
+   * @param {string} table
+   * @param {string} label
+   * @param {string[][]} none The option for having none, if there is one.
+   * @param {(key: Key) => Described} make
+   */
+  function oneOf(table, label, none, make) {
+    const rows = keys.filter((key) => key.table === table).map(({ key }) => key);
+    const choice = select(table, [...none, ...rows.map((key) => [key, titleOf(key)])], givenOf(keys, table, given)[0]?.key);
+    const chosen = switched(choice, (key) => (key ? make(keyNamed(key)) : undefined));
     return {
-      ...written, name: typed(name) ?? "draft", topic: typed(topic), match: stored.join && !match.area.value.trim() ? undefined : match.area.value,
-      run: stored.put_workflow ? undefined : { workflow: workflow.value, owner: run.owner, node: typed(node), params: mapped.length ? Object.fromEntries(mapped) : undefined },
-      window: typed(every) || typed(key) ? { every: typed(every), key: typed(key), fire: fire.value } : undefined,
-      enabled: enabled.control.checked,
+      element: h("div.stack.section", field(label, choice), chosen.element),
+      /** @returns {[string, Described | undefined][]} */
+      fields: () => rows.map((key) => [key, key === choice.value ? chosen.current() : undefined]),
     };
   }
 
-  /** The definition as text, with a line for each key, so that a mistake's line tells its field. */
-  const text = () => pretty(definition());
-
-  function fieldAt(lines, line) {
-    const keys = [];
-    for (const [, indent, quoted] of lines.slice(0, line).map((written) => /^( +)("(?:[^"\\]|\\.)*"):/.exec(written)).filter(Boolean)) {
-      keys.splice(indent.length / 2 - 1, Infinity, JSON.parse(quoted));
-    }
-    return fields.get(keys.join(".")) ?? (keys[0] === "window" ? fields.get("window.every") : undefined);
+  /** @type {(key: Key) => Described} An empty group is sent as such, or a gate that was chosen would be dropped without a word. */
+  function wholeGroup(key) {
+    const group = described(key, { required: true });
+    return { ...group, element: h("div.stack", key.table === "gate" && h("p.hint", key.doc), group.element), read: () => group.read() ?? {} };
   }
 
-  /** Shows the mistakes of a text at their fields, and returns those that have none. */
-  function complain(source, mistakes, inMatch) {
-    const lines = source.split("\n");
-    const placed = Map.groupBy(mistakes, ({ line = 0 }) => fieldAt(lines, line));
-    placed.set(fields.get("match"), inMatch && match.area.value.trim() ? [inMatch] : []);
-    for (const element of fields.values()) element.complain(placed.get(element)?.map(({ message }) => message).join("\n"));
-    match.point(placed.get(fields.get("match"))[0]);
+  const run = runOf(given), isOwn = (run.owner ?? me.client) === me.client;
+  const gate = oneOf("gate", "Gate", [["", "None: act on each match"]], wholeGroup);
+  const action = oneOf("action", "Then", [], (key) => (key.key === "run" && isOwn ? runFields(run, workflows) : wholeGroup(key)));
+  const name = described(keyNamed("name"), { required: true, doc: "" }), topic = described(keyNamed("topic"), { doc: "" });
+  const code = codeArea("match", String(given.match ?? ""), { placeholder: 'type = "order" and total > 100' });
+  const match = Object.assign(field("Condition", code, "Compare fields with =, <, in or like, and combine clauses with and, or and not. Write true to take every event. A join needs none."),
+    { read: () => code.area.value.trim() || undefined, at: () => undefined });
+  const enabled = checkbox("enabled", "Enabled", given.enabled !== false);
+  const others = keys.filter(({ key, table }) => !table && !["name", "topic", "match", "enabled", "paused"].includes(key))
+    .map((key) => /** @type {[string, Described]} */ ([key.key, described(key)]));
+  const more = folded("more", "More settings", h("div.fields", others.map(([, other]) => other.element)));
+
+  /** @returns {Map<string, Described | undefined>} */
+  const fields = () => new Map([["name", isNew ? name : undefined], ["topic", topic], ["match", match], ...gate.fields(), ...action.fields(), ...others]);
+  const values = () => new Map([...[...fields()].map(([key, shown]) => /** @type {[string, Json]} */ ([key, shown?.read()])), ["enabled", enabled.control.checked && undefined]]);
+  const untouched = values();
+
+  function read() {
+    const changed = [...values()].filter(([key, value]) => !Object.hasOwn(written, key) || !same(value, untouched.get(key)));
+    return ordered([...Object.entries(written), ...changed]);
+  }
+
+  /** @type {Pick<Described, "complain">[]} */
+  let blamed = [];
+
+  /**
+   * Shows mistakes at their fields, and gives those that have none.
+   * @param {RuleMistake[]} mistakes
+   * @param {Mistake} [inMatch] With its place in the condition's own text.
+   */
+  function complain(mistakes, inMatch) {
+    const shown = fields();
+    const placed = Map.groupBy(mistakes, ({ path = [] }) => shown.get(path[0])?.at(path.slice(1)) ?? shown.get(path[0]));
+    if (inMatch) placed.set(match, [inMatch]);
+    for (const earlier of blamed) if (!placed.has(/** @type {Described} */ (earlier))) earlier.complain();
+    blamed = [...placed.keys()].filter((at) => at !== undefined);
+    for (const [at, some] of placed) at?.complain(some.map(({ message }) => message).join("\n"));
+    more.open ||= others.some(([, other]) => placed.has(other));
+    code.point(inMatch);
     return placed.get(undefined) ?? [];
   }
 
-  const group = (legend, hint, ...children) => h("fieldset", h("legend", legend), h("p.hint", hint), children);
-  const element = [
-    h("div.fields", fields.get("name"), fields.get("topic")), suggestions,
-    fields.get("match"), belowCondition,
-    stored.put_workflow
-      ? group("Then save a workflow", ["Its definition is the event's ", h("code", asText(stored.put_workflow.definition)), "."])
-      : group("Then run", "Each parameter is an expression on the event. An empty one takes the field of its name.", h("div.fields", fields.get("run.workflow"), nodeField), paramFields),
-    group("Window", "Optional. Keeps a burst of events from starting a run for each.", h("div.fields.three", ["every", "key", "fire"].map((part) => fields.get(`window.${part}`)))),
-    enabled,
-  ];
-  return { element, definition, text, complain };
+  const element = h("div.stack", isNew ? h("div.fields", name.element, topic.element) : topic.element, belowTopic, match, belowCondition, gate.element, action.element, h("div.section", more), enabled);
+  return { element, read, complain, condition: () => code.area.value };
 }

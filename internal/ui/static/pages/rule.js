@@ -1,91 +1,90 @@
-// @ts-nocheck
-import { form, submitButton } from "../actions.js";
-import { call, get, getAll, path, post, withQuery } from "../api.js";
-import { clauses } from "../clauses.js";
-import { h, show } from "../dom.js";
-import { sentence } from "../format.js";
-import { jsonView } from "../json.js";
-import { badge, card, empty, heading, linkButton, notice, problem, to, toast } from "../parts.js";
-import { backtest } from "./backtest.js";
-import { deleteButton, origin, remarks } from "./definition.js";
-import { ruleForm } from "./rule-form.js";
-import { samplePicker } from "./sample.js";
+// One rule: its state and controls, above its editor, what it holds, or its versions.
+import { action } from "../actions.js";
+import { get, getAll, path, post, withQuery } from "../api.js";
+import { backfillButton } from "../backfill.js";
+import { keysOf } from "../described.js";
+import { h } from "../dom.js";
+import { plural, sentence } from "../format.js";
+import { card, empty, heading, linkButton, notice, source, to, toast } from "../parts.js";
+import { rollBackButton, versionsCard } from "../versions.js";
+import { deleteButton, origin } from "./definition.js";
+import { loadRule, ruleEditor } from "./rule-editor.js";
+import { gateOf, runOf, stateBadge, withoutPlaces } from "./rule-facts.js";
+import { heldNow } from "./rule-keys.js";
 
-const typingPause = 150;
+/** @import { Content, Json, Visit } from "../types.js" */
 
+const parent = ["Rules", "#/rules"];
+
+/** @type {(visit: Visit) => Promise<Content>} */
 export async function rule(visit) {
-  const { name, query, me, signal } = visit;
-  const [workflows, stored] = await Promise.all([getAll("v1/workflows", signal), name ? get(path`v1/rules/${name}`, signal) : undefined]);
-  const top = heading({
-    parent: ["Rules", "#/rules"], title: name || "New rule", about: stored ? origin(stored) : "Each clause is tried on an event as you type. Nothing runs until you save.",
-    actions: stored && [
-      linkButton("Its matches", withQuery("#/audit", { rule: name })), linkButton("Its runs", withQuery("#/runs", { rule: name })),
-      !stored.file && deleteButton(visit, "rule", stored)],
-  });
-  if (!stored && !workflows.length) {
-    return [top, card(null, empty("A rule needs a workflow to run", "Add one first; the example takes a few seconds.", linkButton("New workflow", "#/new-workflow", true)))];
+  const { name, query, page, signal } = visit;
+  /** @type {Content} */
+  let remains;
+  /** @param {Error & {status?: number}} error A rule that is gone may have left its versions. */
+  async function orItsVersions(error) {
+    remains = error.status === 404 && await versionsOf(visit);
+    if (!remains) throw error;
   }
-  const firstTopic = me.topics.find((topic) => topic.read && !topic.built_in)?.name;
-  const belowCondition = h("div.when-narrow"); // where the other column is out of sight
-  const fields = ruleForm(stored ?? { topic: query.topic ?? firstTopic, run: query.workflow }, { isNew: !stored, me, workflows, belowCondition });
-  const verdict = h("span", { "aria-live": "polite" }), findings = h("div.stack"), elsewhere = h("div.outcome");
-  const sample = samplePicker(me, query.message_id, signal, checkSoon);
-  let timer, checks = 0;
-
-  function checkSoon() {
-    clearTimeout(timer);
-    timer = setTimeout(check, typingPause);
+  const [keys, workflows, stored] = await Promise.all([keysOf("rule", signal), getAll("v1/workflows", signal), name ? loadRule(name, signal).catch(orItsVersions) : undefined]);
+  if (remains) {
+    return [heading({ parent, title: name, about: "There is no rule of this name any more.", actions: linkButton("Audit trail", withQuery("#/audit", { rule: name })) }), remains];
   }
-
-  async function check() {
-    const turn = ++checks;
-    try {
-      await sample.follow(fields.definition().topic);
-      const { topic, match } = fields.definition(), source = fields.text();
-      const preview = await post("v1/previews", { match, rule: topic && source, ...sample.read() }, signal);
-      if (turn !== checks || source !== fields.text()) return;
-      show(elsewhere, fields.complain(source, preview.rule_mistakes ?? [], preview.mistake).map(problem));
-      show(verdict, preview.clause && (preview.clause.held ? badge("matches") : badge("does not match", "bad")));
-      show(belowCondition, preview.clause && clauses(preview.clause));
-      show(findings, findingsOf(preview, match));
-    } catch (error) {
-      if (turn === checks && !signal.aborted) show(verdict), show(findings, problem(error));
-    }
+  if (!stored) {
+    const top = heading({ parent, title: "New rule", about: "Each clause is tried on an event as you type. Nothing runs until you save." });
+    if (workflows.length || query.as) return [top, await ruleEditor(visit, undefined, keys, workflows)];
+    return [top, card(null, empty("A rule needs a workflow to run",
+      ["Add one first; the example takes a few seconds. A rule that runs another client's workflow, or saves one, can be ", h("a", { href: "#/new-rule?as=yaml" }, "written as YAML"), "."],
+      linkButton("New workflow", "#/new-workflow", true)))];
   }
-
-  async function save() {
-    if (stored?.file) return;
-    const body = fields.text();
-    const saved = await (stored ? call("PUT", path`v1/rules/${name}`, { body }) : post("v1/rules", body)).catch((error) => {
-      if (error.status === 409 && !stored) throw new Error("There is already a rule of that name.");
-      throw error.mistakes.length ? new Error(`Not saved: ${error.mistakes[0].message}`) : error;
-    });
-    toast(`Saved version ${saved.version} of ${saved.name}.`);
-    visit.go(to.rule(saved.name));
-  }
-
-  const buttons = stored?.file ? h("p.hint", "Try changes here. To keep them, edit ", h("code", stored.file), ".") : submitButton("Save");
-  const editor = form([fields.element, elsewhere], buttons, save);
-  const trial = backtest(fields.definition, stored?.name, signal);
-  editor.addEventListener("input", () => (trial.classList.add("stale"), checkSoon()));
-  trial.addEventListener("submit", () => trial.classList.remove("stale"));
-  await check();
+  const tab = query.version ? "versions" : (query.tab ?? "");
+  const tabs = [["", "Definition"], ["held", "Held now"], ["versions", "Versions"]];
   return [
-    top,
-    stored && remarks(stored),
-    h("div.columns.even",
-      card(null, editor),
-      h("div.stack", card(["On one event", verdict], findings, sample.element), card("Backtest", trial))),
+    heading({ parent, title: name, beside: stateBadge(stored), about: [origin(stored), stored.description && ` · ${stored.description}`], actions: controls(visit, stored) }),
+    remarksOn(stored, withQuery(page, { tab: "held" })),
+    h("nav.segments", { "aria-label": "Parts of the rule" }, tabs.map(([id, label]) => h("a", { href: withQuery(page, { tab: id }), "aria-current": id === tab && "page" }, label))),
+    await (tab === "held" ? heldNow(visit, stored, gateOf(stored, keys)) : tab === "versions" ? versionsOf(visit, stored) : ruleEditor(visit, stored, keys, workflows)),
   ];
 }
 
-function findingsOf({ clause, mistake, params, params_error: refusal }, match) {
-  if (!match.trim()) return h("p.muted", "Write a condition to see each of its clauses against this event.");
-  if (mistake) return h("p.muted", "The clauses appear once the condition is complete.");
-  if (!clause) return h("p.muted", "Give an event below to see each clause against it.");
+/** @type {(visit: Visit, stored?: Json) => Promise<Content>} The list of versions, below the one that the address names. */
+async function versionsOf(visit, stored) {
+  const { name, query: { version }, signal } = visit;
+  const list = await versionsCard(visit, "rule", name, stored);
+  if (!list || !version) return list;
+  const shown = await get(withQuery(path`v1/rules/${name}/source`, { version }), signal);
+  const beside = shown.version === stored?.version ? linkButton("Edit", to.rule(name)) : rollBackButton(visit, "rule", name, shown.version, stored);
+  return [card([`The text of version ${shown.version}`, beside], source(shown.text)), list];
+}
+
+/** @type {(rule: Json) => string | undefined} The client to whom its runs belong, if that is not its own. */
+const otherOwnerOf = (rule) => [runOf(rule).owner].find((owner) => owner && owner !== rule.owner);
+
+/** @type {(visit: Visit, stored: Json) => Content} */
+function controls(visit, stored) {
+  const { name, paused, state } = stored;
+  const [label, verb, done] = paused ? ["Resume", "resume", `Resumed ${name}.`] : ["Pause", "pause", `Paused ${name}. It keeps its matches until it is resumed.`];
+  async function pauseOrResume() {
+    await post(path`v1/rules/${name}/${verb}`);
+    toast(done);
+    visit.go(withQuery(visit.page, visit.query));
+  }
   return [
-    clauses(clause),
-    clause.held && (refusal ? notice("warn", `It matches, but the run would not start. ${sentence(refusal)}`)
-      : params && h("div", h("p.hint", "The run would get these parameters."), jsonView(params))),
+    linkButton("Audit trail", withQuery("#/audit", { rule: name })),
+    stored.run && !otherOwnerOf(stored) && linkButton("Its runs", withQuery("#/runs", { rule: name })),
+    visit.may("operate") && (paused || state !== "disabled") && action(label, pauseOrResume, { key: `${verb} rule ${name}` }),
+    state !== "disabled" && backfillButton(visit, { rule: name }),
+    !stored.file && deleteButton(visit, "rule", stored),
+  ];
+}
+
+/** @type {(stored: Json, held: string) => Content} */
+function remarksOn(stored, held) {
+  const { state, error, paused, queued, warnings = [] } = stored, owner = otherOwnerOf(stored);
+  return [
+    error && notice("bad", state === "aside" ? sentence(error) : `It cannot fire. ${sentence(withoutPlaces(error))}`),
+    paused && state !== "disabled" && notice("warn", "It is paused, and keeps its matches until it is resumed.", queued > 0 && [" It has ", h("a", { href: held }, plural(queued, "event")), " so far."]),
+    warnings.map((/** @type {string} */ warning) => notice("warn", sentence(withoutPlaces(warning)))),
+    owner && h("p.muted", `Its runs belong to ${owner}, whose workflow it starts, so they are not among yours. Its audit trail lists each one that it has started.`),
   ];
 }
