@@ -206,7 +206,7 @@ func idOf(op *store.Operation) string { return strconv.FormatInt(op.Seq, 10) }
 
 // nameOf names a client, and the token or person that acts for it.
 func nameOf(who auth.Caller) string {
-	if who.By == "" {
+	if who.By == "" || who.By == string(who.Actor) {
 		return string(who.Actor)
 	}
 	return string(who.Actor) + " (" + who.By + ")"

@@ -28,8 +28,9 @@ type pace struct {
 	backlog  int     // the limit on a client's, of which half is left to live events
 	underway []int64 // the runs that were queued, running or retrying at the last look, and any since
 
-	since         time.Time // the start of the present moment
-	through, rate int       // how many runs have come to rest in this moment, and in the last
+	since         time.Time   // the start of the present moment
+	through, rate int         // how many runs have come to rest in this moment, and in the last
+	queue         store.Queue // where most of its runs were, when last any were queued
 	rest          rest
 }
 
@@ -59,12 +60,9 @@ func (p *pace) turn(ctx context.Context, slotsNow func() (int, error)) (int, err
 	})
 }
 
-// bulkRest is the factor of bulk work. A backfill's is 1, since much of its turn goes to reading events.
-const bulkRest = 2
-
 // A rest leaves the store to others between turns, for some times as long as the last turn took.
 type rest struct {
-	factor time.Duration
+	factor float64
 	turned time.Time // when the last turn began
 }
 
@@ -72,7 +70,7 @@ type rest struct {
 func (r *rest) until(ctx context.Context, look func() (room int, _ error)) (int, error) {
 	var pause time.Duration
 	if !r.turned.IsZero() {
-		pause = r.factor * min(time.Since(r.turned), latestLook)
+		pause = time.Duration(r.factor * float64(min(time.Since(r.turned), latestLook)))
 	}
 	for began := time.Now(); duty.Sleep(ctx, pause, nil); pause = min(soonestLook+time.Since(began)/8, latestLook) {
 		if room, err := look(); room > 0 || err != nil {
@@ -89,19 +87,25 @@ func (p *pace) look(ctx context.Context, slots int) (room int, _ error) {
 		return 0, err
 	}
 	before, queued := len(p.underway), 0
+	queues := map[store.Queue]int{}
 	p.underway = p.underway[:0]
 	for _, state := range states {
 		if state.Status != store.Waiting {
 			p.underway = append(p.underway, state.Seq)
 		}
 		if state.Status == store.Queued {
-			queued++
+			queue := store.Queue{Pool: state.Pool, HeldBy: state.HeldBy}
+			if queued, queues[queue] = queued+1, queues[queue]+1; queues[queue] > queues[p.queue] {
+				p.queue = queue
+			}
 		}
 	}
 	p.through += before - len(p.underway)
 	if passed := time.Since(p.since); passed >= moment {
 		p.since, p.through, p.rate = time.Now(), 0, int(time.Duration(p.through)*moment/passed)
 	}
-	most := min(max(mostUnderway, 2*slots), max(p.backlog/2, 1))
-	return min(max(slots, p.rate, 1)-queued, most-len(p.underway), mostAtOnce), nil
+	return min(max(slots, p.rate, 1)-queued, p.most(slots)-len(p.underway), mostAtOnce), nil
 }
+
+// most is how many runs may be under way.
+func (p *pace) most(slots int) int { return min(max(mostUnderway, 2*slots), max(p.backlog/2, 1)) }

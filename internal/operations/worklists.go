@@ -28,14 +28,39 @@ type worklist struct {
 	pace *pace
 	// idle is how many items of the last batch queued no run. They take no room, so the next batch may be larger.
 	idle int
+	// fresh is how many runs the last batch has queued, until the next look.
+	fresh int
+	// resumed is when it last took runs up again.
+	resumed time.Time
+}
+
+// room says how many more runs the worklist may queue now.
+func (w *worklist) room(ctx context.Context, slots int) (int, error) {
+	room, err := w.pace.look(ctx, slots)
+	// A pool that has finished a whole batch during one rest could take more, which spreads the cost of a commit.
+	if len(w.pace.underway) == 0 {
+		room = max(room, min(2*w.fresh, batchItems, w.pace.most(slots)))
+	}
+	if w.fresh = 0; room <= 0 || err != nil || w.resumed.IsZero() {
+		return room, err
+	}
+	// A queue goes by the age of its runs, so those that are taken up again pass all newer ones. A live run that one
+	// batch has passed must start before the next, or it would wait for the whole operation.
+	for _, queue := range slices.Compact([]store.Queue{{Pool: w.Pool}, w.pace.queue}) {
+		if passed, err := w.pace.store.Read(ctx).HasWaitedSince(queue, w.resumed, w.pace.underway); passed || err != nil {
+			return 0, err
+		}
+	}
+	return room, nil
 }
 
 // A rotation gives a job's worklists their turns.
 type rotation struct {
 	*job
-	lists []*worklist
-	next  int // the index at which the search for room begins
-	rest  rest
+	lists    []*worklist
+	next     int // the index at which the search for room begins
+	rest     rest
+	courtesy courtesy
 }
 
 // A batch is the items that one transaction is offered. It may take only the first few.
@@ -58,10 +83,10 @@ func (b *batch) seqs() []int64 {
 // workThrough acts on all items that the operation has left.
 func (j *job) workThrough(ctx context.Context, act func(context.Context, *job, *batch) error) error {
 	stored, err := j.Store.Read(ctx).Worklists(j.op)
-	r := &rotation{job: j, rest: rest{factor: bulkRest}}
+	r := &rotation{job: j, rest: rest{factor: shortestRest}, courtesy: courtesy{since: time.Now()}}
 	for _, list := range stored {
 		pace := j.newPace()
-		pace.backlog /= len(stored)
+		pace.backlog, pace.queue.Pool = pace.backlog/len(stored), list.Pool
 		r.lists = append(r.lists, &worklist{Worklist: *list, pace: pace})
 	}
 	for len(r.lists) > 0 && err == nil {
@@ -82,15 +107,18 @@ func (j *job) workThrough(ctx context.Context, act func(context.Context, *job, *
 
 // turn waits until a worklist's pool has room, and says for how many runs.
 func (r *rotation) turn(ctx context.Context) (list *worklist, room int, err error) {
-	began := time.Now()
+	var began time.Time
 	room, err = r.rest.until(ctx, func() (room int, err error) {
+		if began.IsZero() {
+			began = time.Now()
+		}
 		if r.op.Task.Kind == Cancel {
 			r.next = 0 // its stages go one after the other
 		}
-		err = r.checkCaller()
+		err = cmp.Or(r.checkCaller(), r.courtesy.adjust(ctx, r.Store, &r.rest))
 		for tried := 0; tried < len(r.lists) && room <= 0 && err == nil; tried++ {
 			list, r.next = r.lists[r.next%len(r.lists)], r.next%len(r.lists)+1
-			room, err = list.pace.look(ctx, r.Catalog.Slots(list.Pool))
+			room, err = list.room(ctx, r.Catalog.Slots(list.Pool))
 		}
 		if room <= 0 && err == nil && r.op.Progress.WaitsFor == "" && list.Pool != "" && time.Since(began) > patience {
 			progress := r.op.Progress
@@ -137,11 +165,20 @@ func (r *rotation) record(tx *runs.Tx, b *batch, row *store.ItemRow, verdicts []
 		return err
 	}
 	left, err := tx.StrikeItems(r.op, row, len(verdicts))
-	b.list.pace.follow(tx)
 	tx.AfterCommit(func() {
-		b.list.pace.underway = append(b.list.pace.underway, queued...)
-		if b.list.idle = max(0, len(verdicts)-len(queued)-len(tx.Started)); !left {
-			r.lists = slices.DeleteFunc(r.lists, func(other *worklist) bool { return other == b.list })
+		list := b.list
+		if len(queued) > 0 {
+			list.resumed = tx.Now
+		}
+		for _, run := range tx.Started {
+			queued = append(queued, run.Seq)
+		}
+		list.pace.underway, list.fresh, list.idle = append(list.pace.underway, queued...), len(queued), max(0, len(verdicts)-len(queued))
+		if r.op.Task.Kind == Cancel {
+			queued = b.seqs()
+		}
+		if r.courtesy.note(len(verdicts), queued); !left {
+			r.lists = slices.DeleteFunc(r.lists, func(other *worklist) bool { return other == list })
 		}
 	})
 	return err

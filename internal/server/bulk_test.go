@@ -7,6 +7,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/pollen-flow/pollen/internal/server"
 	"github.com/pollen-flow/pollen/internal/servicetest"
@@ -278,4 +279,37 @@ func TestWhoMayActInBulk(t *testing.T) {
 	op = beginBulk(runAs(portal, "owner"), `{"action": "dismiss", "filter": {"workflow": "picky"}}`)
 	wantFields(t, awaitOperation(t, owner, op, "status", "done"), "done", "1")
 	wantFields(t, owner.Await("/v1/audit?kind=failure", 1)[0], "actor", "portal")
+}
+
+// A run that is taken up again is older than a live one, and a queue goes by age.
+func TestALiveRunDoesNotWaitForABulkRedrive(t *testing.T) {
+	for name, limit := range map[string]string{"pool": "slots: 1", "limit": "concurrency: 1"} {
+		t.Run(name, func(t *testing.T) {
+			servicetest.OnEachDatabase(t, func(t *testing.T, config server.Config) {
+				s, turns := servicetest.Start(t, config), make(chan struct{})
+				mock := servicetest.NewMock(t, func(_ http.ResponseWriter, r *http.Request) {
+					select {
+					case <-turns:
+					case <-r.Context().Done():
+					}
+				})
+				failMany(s.Client, 60)
+				s.Put("/v1/workflows/picky", `{`+limit+`, params: {n: int}, nodes: {out: {http: {url: "`+mock.URL+`/call"}}}}`)
+				op := beginBulk(s.Client, redriveAllOnLatest)
+				mock.Await("/call", 1)
+				live := s.Run("picky", `{"n": -1}`)
+				// Each call ends only once the operation has had its chance to queue another run.
+				for calls := 1; s.Get("/v1/runs/"+live).Text("status") == "queued"; calls++ {
+					if calls > 45 {
+						t.Fatalf("the live run is still queued after %d others: %s", calls, s.Get(op).Body)
+					}
+					time.Sleep(20 * time.Millisecond)
+					turns <- struct{}{}
+					mock.Await("/call", calls+1)
+				}
+				close(turns)
+				wantFields(t, awaitOperation(t, s.Client, op, "status", "done"), "done", "60")
+			})
+		})
+	}
 }

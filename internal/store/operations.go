@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"strings"
 	"time"
 )
 
@@ -147,4 +148,27 @@ func (r Reader) LiveStates(seqs []int64) ([]*RunState, error) {
 	}
 	among, list := r.database.among("$1", seqs)
 	return rows(r, (*RunState).stateFields, `SELECT `+liveColumns+` FROM live_runs AS l WHERE seq`+among, list)
+}
+
+// NewestEndedSince lists some runs that have ended since a time. It looks only among the newest few thousand that have ended at all.
+func (r Reader) NewestEndedSince(since time.Time, limit int) ([]int64, error) {
+	const newest = `(SELECT max(seq) FROM ended_runs) / 4096`
+	return column[int64](r, `SELECT seq FROM ended_runs WHERE seq / 4096 IN (`+newest+`, `+newest+` - 1) AND finished_at >= $1 LIMIT $2`, since, limit)
+}
+
+// A Queue is where a run waits for its start: before a limit if that is set, or else in a pool.
+type Queue struct {
+	Pool   string
+	HeldBy Limit
+}
+
+// HasWaitedSince reports whether a queue has a run, other than some, that has been there since before a time.
+func (r Reader) HasWaitedSince(queue Queue, since time.Time, except []int64) (bool, error) {
+	query, name := queuedInPool, queue.Pool
+	if queue.HeldBy != "" {
+		query, name = heldBy, string(queue.HeldBy)
+	}
+	among, list := r.database.among("$3", append([]int64{0}, except...))
+	query = strings.Replace(query, " ORDER BY", ` AND queued_at < $2 AND NOT (seq`+among+`) ORDER BY`, 1)
+	return r.row(r.database.headOf(query, "1", ""), []any{name, since, list}, new(int64))
 }

@@ -30,7 +30,7 @@ func TestAPayloadIsKeptForAsLongAsAnyRowRefersToIt(t *testing.T) {
 		},
 		"a failure": {
 			func(tx *Tx, text []byte) error { return tx.AddFailures([]*Failure{{Data: text}}) },
-			func(tx *Tx, _ []byte) error { _, err := tx.DropFailure(1); return err },
+			func(tx *Tx, _ []byte) error { return tx.DropFailures([]int64{1}) },
 		},
 		"a window": {
 			func(tx *Tx, text []byte) error {

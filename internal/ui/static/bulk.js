@@ -22,13 +22,13 @@ export const bulkActions = {
 };
 
 /**
- * The choice between a run's own version and the latest. Its `checked` says which.
+ * The choice between a run's own version and the latest.
  * @param {boolean} checked
  * @param {string} [reason] Why it is checked.
  */
 export function latestChoice(checked, reason) {
   const box = checkbox("latest", "Go on with the latest version of the workflow", checked);
-  const hint = h("p.hint", reason && `${reason} `, "Otherwise a run stays on the version that it started with, and meets the same fault if that was in the workflow.");
+  const hint = h("p.hint", reason && `${reason} `, "Without this, a run stays on the version that it started with.");
   return { element: h("div.field", box, hint), input: /** @type {HTMLInputElement} */ (box.querySelector("input")) };
 }
 

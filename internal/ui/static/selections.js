@@ -35,7 +35,9 @@ const phrases = {
  */
 export function filterInWords(filter, noun) {
   if (filter.ids) return `The ${noun}s that were selected one by one`;
-  const terms = Object.keys(phrases).filter((key) => filter[key]).map((key) => phrases[key](filter[key]));
+  // A group's filter names all that its failures share, of which the kind and a rule's topic say nothing new.
+  const implied = filter.group ? ["kind", filter.rule && "topic"] : [];
+  const terms = Object.keys(phrases).filter((key) => filter[key] && !implied.includes(key)).map((key) => phrases[key](filter[key]));
   if (!terms.length) return filter.group ? "Failures that have one cause" : `All ${noun}s`;
   return `${noun[0].toUpperCase()}${noun.slice(1)}s ${terms.join(", ")}`;
 }

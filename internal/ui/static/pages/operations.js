@@ -29,7 +29,7 @@ export function scopeOf(operation) {
 export const statusOf = ({ status }) => (status === "canceled" ? badge("stopped", "plain") : badge(status));
 
 /** @param {Json} operation */
-export const askerOf = ({ client, by }) => (by ? `${client} (${by})` : client);
+export const askerOf = ({ client, by }) => (by && by !== client ? `${client} (${by})` : client);
 
 /** @param {Json} operation */
 export function progressOf({ status, total, done, refused, rule, since, until, reached }) {
