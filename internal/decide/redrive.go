@@ -160,7 +160,7 @@ func (d *Decider) matchAgain(failure *store.Failure) (func(*transaction) error, 
 func (d *Decider) actAgain(rule *catalog.Rule, last *event) (func(*transaction) error, error) {
 	var all []*match
 	for _, e := range append(last.With, last) {
-		m := &match{rule: rule, event: e, part: e.Part, leftOut: e.JSON == nil, key: d.matchKey(rule.Owner, rule.Name.Name, e)}
+		m := &match{rule: rule, event: e, part: e.Part, leftOut: e.JSON == nil, key: d.matchKey(rule.Owner, rule.ID().Rule, e)}
 		if !d.catalog.MayListen(rule.Owner, e.Topic) {
 			return nil, refusal.Forbidden.Errorf("%s may no longer read the topic %q", rule.Owner, e.Topic)
 		}

@@ -37,6 +37,11 @@ func (tx *Tx) PurgeSome(client string) (found bool, err error) {
 		deleted, err = tx.exec(`DELETE FROM `+owned.table+` WHERE (`+owned.key+`) IN (
 			SELECT `+owned.key+` FROM `+owned.table+` WHERE `+owned.where+` LIMIT $2)`, client, pruneRows)
 	}
+	if deleted == 0 && err == nil {
+		// The next client with the id counts its versions from 1, and learns nothing from the deletions.
+		deleted, err = tx.exec(`UPDATE definitions SET version = 0, saved = NULL, carried = NULL WHERE revision IN (
+			SELECT revision FROM definitions WHERE deleted AND version > 0 AND (owner = $1 OR kind = 'client' AND name = $1) LIMIT $2)`, client, pruneRows)
+	}
 	return deleted > 0, err
 }
 
