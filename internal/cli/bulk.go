@@ -46,7 +46,14 @@ func (r *remote) inBulk(cmd *cobra.Command, action string, filters func() (map[s
 		if latest, _ := cmd.Flags().GetBool("latest"); latest { // not every command has the flag
 			work.Version = "latest"
 		}
-		return r.run(func(ctx context.Context, _ []string) error { return r.operate(ctx, work, detach) })(cmd, nil)
+		return r.run(func(ctx context.Context, ids []string) (err error) {
+			for i := 0; i < len(ids) && noun == "run"; i++ {
+				if ids[i], err = r.wholeRunID(ctx, ids[i]); err != nil { // in place, so that the filter has it
+					return err
+				}
+			}
+			return r.operate(ctx, work, detach)
+		})(cmd, ids)
 	}
 }
 

@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/pollen-flow/pollen/internal/cli/client"
+	"github.com/pollen-flow/pollen/internal/operations"
 	"github.com/pollen-flow/pollen/internal/runs"
 	"github.com/pollen-flow/pollen/value"
 )
@@ -18,12 +19,12 @@ func (r *remote) rerunCommand(ids source) *cobra.Command {
 	var newID, object string
 	var pairs []string
 	cmd := &cobra.Command{
-		Use:   "rerun ID...",
+		Use:   "rerun",
 		Short: "Start new runs with the same parameters, on today's version",
 		Long: `Start a new run that repeats an earlier one, on today's version of its workflow.
 Every node is computed again, and every call is made again with a new idempotency key.`,
-		Example: "  pollen runs rerun ID -p amount=12",
-		Args:    cobra.MinimumNArgs(1), ValidArgsFunction: r.complete(true, ids),
+		Example:           "  pollen runs rerun ID -p amount=12\n  pollen runs rerun --workflow report --since 24h --dry-run",
+		ValidArgsFunction: r.complete(true, ids),
 		RunE: r.run(func(ctx context.Context, ids []string) error {
 			if newID != "" && len(ids) > 1 {
 				return errors.New("--id names one new run, so it takes one run to repeat")
@@ -32,7 +33,7 @@ Every node is computed again, and every call is made again with a new idempotenc
 			if err != nil {
 				return fmt.Errorf("--params: %w", err)
 			}
-			return forEach(ctx, ids, func(id string) error {
+			return r.forEachRun(ctx, ids, func(id string) error {
 				params, err := r.withPairs(ctx, id, given.Clone(), pairs)
 				if err != nil {
 					return err
@@ -49,6 +50,7 @@ Every node is computed again, and every call is made again with a new idempotenc
 	cmd.Flags().StringVar(&newID, "id", "", "the new run's `ID`, which makes the command safe to repeat")
 	cmd.Flags().StringArrayVarP(&pairs, "param", "p", nil, "override a parameter, as NAME=VALUE; the value is read as JSON, unless the run has text there")
 	cmd.Flags().StringVar(&object, "params", "", "override parameters from a JSON object, @FILE or -")
+	r.inBulk(cmd, operations.Rerun, r.addRunFilters(cmd))
 	return cmd
 }
 

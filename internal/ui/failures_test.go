@@ -151,3 +151,24 @@ func TestAnOperationIsFollowedAndStopped(t *testing.T) {
 	b.see("tr", "Redrive 55 failures", "of the workflow ship", "stopped")
 	b.inspect("operations")
 }
+
+func TestABackfillIsBegunFromItsDialog(t *testing.T) {
+	s, b := start(t)
+	s.Post("/v1/workflows", `{name: nightly, schedule: "@daily", nodes: {out: {body: 1}}}`)
+	b.signIn(servicetest.AdminToken)
+	b.open("#/workflows/nightly")
+	b.press("button", "Backfill")
+	b.see("dialog", "This starts 7 runs")
+	b.inspect("backfill")
+	b.allowRefusal("/v1/backfills")
+	b.fill("since", "lately")
+	b.press("dialog button", "Start the backfill")
+	b.see("dialog [role=alert]", "must be a duration")
+	b.fill("since", "2020-03-01 09:30")
+	b.fill("until", "2020-03-04")
+	b.see("dialog", "This starts 3 runs")
+	b.press("dialog button", "Start the backfill")
+	b.see("main", "Backfill the schedule of nightly", "3 done")
+	b.press("a", "Runs since it began")
+	b.see(".bulk-bar", "3 runs")
+}
