@@ -22,6 +22,9 @@ const wording = {
   code: ["http.tls.ca", "http.tls.cert", "http.tls.key"],
 };
 
+/** @type {(key: Key) => Key} Every setting is text with placeholders, which the description knows only as a value of any type. */
+const asText = (key) => ({ ...key, type: key.type === "any" ? "text" : key.type, keys: key.keys?.map(asText), item: key.item && asText(key.item) });
+
 const settingKeys = [...Object.keys(systems), "rate", "description"];
 
 /** @type {(entries: [string, Json][]) => Json} */
@@ -53,7 +56,7 @@ function serverFields({ keys = [] }, value) {
 
 /** @type {(visit: Visit, keys: Key[], stored?: Json) => HTMLElement} */
 function connectionForm(visit, keys, stored) {
-  const keyNamed = (/** @type {string} */ name) => /** @type {Key} */ (keys.find(({ key }) => key === name));
+  const keyNamed = (/** @type {string} */ name) => asText(/** @type {Key} */ (keys.find(({ key }) => key === name)));
   const name = input("name", stored?.name ?? "", { required: true, placeholder: "shop" });
   const kind = select("kind", Object.entries(systems).filter(([key]) => key !== "sqlite" || visit.me.admin), "http", { onchange: () => fill({ ...current(), [system]: undefined }, kind.value) });
   const fields = h("div.stack");
@@ -62,8 +65,8 @@ function connectionForm(visit, keys, stored) {
   /** @type {(connection: Json, chosen: string) => void} */
   function fill(connection, chosen) {
     kind.value = system = chosen;
-    const where = system === "http" ? serverFields(keyNamed(system), connection.http) : describedField({ ...keyNamed(system), type: "text", required: true }, connection[system], system, wording);
-    const [rate, description] = ["rate", "description"].map((key) => describedField({ ...keyNamed(key), type: "text" }, connection[key], key, wording));
+    const where = system === "http" ? serverFields(keyNamed(system), connection.http) : describedField({ ...keyNamed(system), required: true }, connection[system], system, wording);
+    const [rate, description] = ["rate", "description"].map((key) => describedField(keyNamed(key), connection[key], key, wording));
     current = () => ({ name: name.value.trim(), [system]: where.read(), rate: rate.read(), description: description.read() });
     show(fields, where.element, h("div.fields", rate.element, description.element));
   }
