@@ -1,68 +1,100 @@
-// @ts-nocheck
-import { action, form, submitButton } from "../actions.js";
+// One topic: its events, a form to send one, and for the admin its settings.
+import { form, submitButton } from "../actions.js";
 import { Problem, call, get, path, withQuery } from "../api.js";
 import { codeArea } from "../code-area.js";
 import { h } from "../dom.js";
-import { plural, time } from "../format.js";
+import { keepFields } from "../drafts.js";
+import { plural } from "../format.js";
 import { field } from "../forms.js";
-import { brief, jsonView, parse, pretty } from "../json.js";
-import { live } from "../live.js";
-import { badge, card, empty, facts, folded, heading, linkButton, notice, source, to } from "../parts.js";
-import { remarks } from "./definition.js";
-import { builtIn } from "./topics.js";
+import { parse, pretty } from "../json.js";
+import { card, facts, heading, linkButton, notice, source } from "../parts.js";
+import { deleteButton, origin, remarks } from "./definition.js";
+import { keptEvents } from "./topic-events.js";
+import { webhookCard } from "./topic-webhook.js";
+import { builtIn, clientIDs, clientList } from "./topics.js";
 
-export async function topic({ name, me, signal }) {
+/** @import { Content, Json, Visit } from "../types.js" */
+
+/** @param {Visit} visit */
+export async function topic(visit) {
+  const { name, me, may, signal } = visit;
   const rights = me.topics.find((known) => known.name === name);
-  if (!rights) throw new Problem({ status: 404, detail: `There is no topic ${name} that you may read or write.` });
+  // The admin must reach a topic that no longer compiles, to mend it.
+  const stored = me.admin && may("read") && !builtIn.has(name) && (await get(path`v1/topics/${name}`, signal));
+  if (!rights && !stored) throw new Problem({ status: 404, detail: `There is no topic ${name} that you may read or write.` });
   const address = path`v1/topics/${name}/events`;
-  const stored = me.admin && !rights.built_in && (await get(path`v1/topics/${name}`, signal));
   const text = codeArea("event", "", { required: true, placeholder: '{"type": "order", "total": 120}' });
 
-  const reuse = (event) => (text.setText(pretty(event)), text.area.focus());
-  const row = ({ message_id: id, time: when, event, dropped }) => folded(`event ${id} ${when}`,
-    [time(when), h("span.id", id), dropped ? badge(dropped) : h("code.clipped.muted", brief(event, 200))],
-    h("div.stack",
-      event && jsonView(event, `text ${id} ${when}`),
-      h("div.actions",
-        linkButton("What happened to it?", to.message(id)),
-        event && linkButton("Write a rule for it", withQuery("#/new-rule", { topic: name, message_id: id })),
-        event && rights.write && action("Copy to the form", () => reuse(event), { key: `copy ${id} ${when}` }))));
-  const none = empty("No events yet", rights.write ? "Send one with the form on this page, and it appears here." : "They appear here as they arrive.");
-  const recent = rights.read && (await live(signal, () => get(`${address}?limit=25`, signal),
-    ({ items }) => card("Recent events", items.length ? h("div.events", items.map(row)) : none), { every: 3000 }));
+  /** @param {Json} sent */
+  function reuse(sent) {
+    text.setText(pretty(sent));
+    text.area.dispatchEvent(new Event("input", { bubbles: true }));
+    text.area.focus();
+  }
+  const [events, webhook, clients] = await Promise.all([
+    rights?.read ? keptEvents(visit, rights.write ? reuse : undefined) : undefined, stored?.webhook && webhookCard(visit, stored), stored && clientIDs(signal),
+  ]);
 
-  async function send() {
-    const { accepted } = await call("POST", address, { body: text.area.value, type: isLines(text.area.value) ? "application/x-ndjson" : undefined });
-    await recent?.refresh?.();
+  /** @type {(pressed: string, id: string) => Promise<Content>} */
+  async function send(_, id) {
+    const body = text.area.value;
+    // The id is the event's message id unless it has its own, which the header would override.
+    const { accepted } = await call("POST", address, { body, id: hasOwnID(body) ? undefined : id, type: isLines(body) ? "application/x-ndjson" : undefined });
+    await events?.refresh?.();
     return notice("good", `Accepted ${plural(accepted, "event")}.`);
   }
+  const hint = "One JSON object, or one on each line. Rules act on it for real, once for each message id.";
   const side = [
-    rights.write && card("Send an event", form(field("Event", text, "One JSON object, or one on each line. Rules act on it for real."), submitButton("Send"), send)),
-    rights.write && card("From a program", source(`curl -H "Authorization: Bearer $TOKEN" \\\n  --json '{"type": "order"}' \\\n  ${new URL(address, location)}`)),
-    stored && card("Settings", settings(stored)),
+    rights?.write && card("Send an event", keepFields(visit, `event ${name}`, form(field("Event", text, hint), submitButton("Send"), send))),
+    webhook,
+    stored && card("Settings", settings(stored, clients)),
+    rights?.write && card("From a program", source(`curl -H "Authorization: Bearer $TOKEN" \\\n  --json '{"type": "order"}' \\\n  ${new URL(address, location.href)}`)),
   ].filter(Boolean);
+  const editable = stored && !stored.file && may("author");
   return [
     heading({
       parent: ["Topics", "#/topics"], title: name, about: builtIn.get(name) ?? stored?.description,
-      actions: rights.read && linkButton("Write a rule for it", withQuery("#/new-rule", { topic: name })),
+      actions: [
+        rights?.read && may("author") && linkButton("Write a rule for it", withQuery("#/new-rule", { topic: name })),
+        editable && [linkButton("Edit", path`#/topics/${name}/edit`), deleteButton(visit, "topic", stored)],
+      ],
     }),
     stored && remarks(stored),
-    h(recent && side.length ? "div.columns" : "div.stack", recent, h("div.stack", side)),
+    h(events && side.length ? "div.columns" : "div.stack", events?.element, h("div.stack", side)),
   ];
 }
 
-/** Whether the first line is a whole value, with more after it. */
-function isLines(text) {
-  const [first, ...rest] = text.trim().split("\n");
+/** @type {(text: string) => Json} Gives undefined for text that is not one JSON value. */
+function valueOf(text) {
   try {
-    parse(first);
-    return rest.length > 0;
+    return parse(text);
   } catch {
-    return false;
+    return undefined;
   }
 }
 
-function settings({ format = "json", id, filter, transform, retention, file }) {
-  const code = (text) => text && h("code", String(text));
-  return facts({ Format: format, "Message id": code(id), Filter: code(filter), Transform: code(transform), Retention: retention, File: code(file) });
+/** @type {(text: string) => boolean} Whether the first line is a whole value, with more after it. */
+function isLines(text) {
+  const [first, ...rest] = text.trim().split("\n");
+  return rest.length > 0 && valueOf(first) !== undefined;
+}
+
+/** @type {(text: string) => boolean} */
+function hasOwnID(text) {
+  const id = valueOf(text)?.messageId?.valueOf();
+  return typeof id === "number" || (typeof id === "string" && id !== "");
+}
+
+/** @type {(stored: Json, clients: string[]) => Content} */
+function settings(stored, clients) {
+  /** @type {(value: Json) => Content} */
+  const code = (value) => value && h("code", Array.isArray(value) ? `[${value.join(", ")}]` : String(value));
+  return [
+    facts({
+      Readers: clientList(stored.readers, clients), Writers: clientList(stored.writers, clients), Format: stored.format ?? "json",
+      Headers: code(Object.entries(stored.headers ?? {}).map((pair) => pair.join(": ")).join(", ")), Split: code(stored.split),
+      "Message id": code(stored.id), Key: code(stored.key), Filter: code(stored.filter), Transform: code(stored.transform), "Kept for": stored.retention ?? "7d",
+    }),
+    h("p.hint", origin(stored)),
+  ];
 }
