@@ -144,7 +144,7 @@ func TestTheAdminAddsEditsAndDeletesATopic(t *testing.T) {
 	b.fill("retention", "30d")
 	b.inspect("topic-edit")
 	b.press("button", "Save")
-	b.see("main", "Kept for", "30d")
+	b.see("main", "Kept for", "30d", "Roll back")
 	saved := s.Get("/v1/topics/orders")
 	for key, want := range map[string]string{"id": "[shop, order]", "headers.kind": "X-Kind", "webhook.verify": "token", "retention": "30d"} {
 		if got := saved.Text(key); got != want {
@@ -169,4 +169,7 @@ func TestTheAdminAddsEditsAndDeletesATopic(t *testing.T) {
 	b.press("button", "Delete")
 	b.press("dialog button", "Delete the topic")
 	b.see("main", "No topics yet")
+	b.allowRefusal("/v1/topics/orders")
+	b.open("#/topics/orders")
+	b.see("main", "This topic has been deleted", "Restore")
 }

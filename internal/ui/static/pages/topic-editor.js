@@ -12,7 +12,7 @@ import { clientIDs } from "./topics.js";
 /** @import { Json, Visit } from "../types.js" */
 
 /** The keys that most topics need, and those that make events from records. Any other is among the last fold's. */
-const everyday = ["name", "description", "readers", "writers", "id", "retention"], shaping = ["split", "filter", "transform", "engine", "headers"];
+const everyday = ["name", "id", "readers", "writers", "retention", "description"], shaping = ["split", "filter", "transform", "engine"];
 
 const labels = { id: "Message id", retention: "Keep events for", key: "Ordering key", start: "Start at", "webhook.verify": "Sender" };
 
@@ -29,9 +29,9 @@ export async function topicEditor(visit) {
   /** @type {[string, Key[]][]} */
   const sections = [
     ["", everyday.flatMap((wanted) => editable.filter(({ key }) => key === wanted))],
-    ["Webhook", editable.filter(({ key }) => key === "webhook")],
+    ["Take events from GitHub, Stripe or another sender", editable.filter(({ key }) => key === "webhook")],
     ["Split, filter and transform", editable.filter(({ key }) => shaping.includes(key))],
-    ["Format and order", editable.filter(({ key }) => ![...everyday, ...shaping, "webhook"].includes(key))],
+    ["Format, headers and order", editable.filter(({ key }) => ![...everyday, ...shaping, "webhook"].includes(key))],
   ];
   /** @type {(definition: Json, among: Key[]) => [string, Json][]} */
   const entriesOf = (definition, among) => among.filter(({ key }) => definition?.[key] !== undefined).map(({ key }) => [key, definition[key]]);

@@ -8,6 +8,7 @@ import { plural } from "../format.js";
 import { field } from "../forms.js";
 import { parse, pretty } from "../json.js";
 import { card, facts, heading, linkButton, notice, source } from "../parts.js";
+import { versionsCard } from "../versions.js";
 import { deleteButton, origin, remarks } from "./definition.js";
 import { keptEvents } from "./topic-events.js";
 import { webhookCard } from "./topic-webhook.js";
@@ -19,8 +20,11 @@ import { builtIn, clientIDs, clientList } from "./topics.js";
 export async function topic(visit) {
   const { name, me, may, signal } = visit;
   const rights = me.topics.find((known) => known.name === name);
-  // The admin must reach a topic that no longer compiles, to mend it.
-  const stored = me.admin && may("read") && !builtIn.has(name) && (await get(path`v1/topics/${name}`, signal));
+  // The admin must reach a topic that no longer compiles, to mend it, and one that has been deleted, to restore it.
+  const managed = me.admin && may("read") && !builtIn.has(name);
+  const stored = managed && (await get(path`v1/topics/${name}`, signal).catch((error) => (error.status === 404 ? undefined : Promise.reject(error))));
+  const versions = managed && (await versionsCard(visit, "topic", name, stored));
+  if (!stored && versions) return [heading({ parent: ["Topics", "#/topics"], title: name, about: "This topic has been deleted." }), versions];
   if (!rights && !stored) throw new Problem({ status: 404, detail: `There is no topic ${name} that you may read or write.` });
   const address = path`v1/topics/${name}/events`;
   const text = codeArea("event", "", { required: true, placeholder: '{"type": "order", "total": 120}' });
@@ -61,6 +65,7 @@ export async function topic(visit) {
     }),
     stored && remarks(stored),
     h(events && side.length ? "div.columns" : "div.stack", events?.element, h("div.stack", side)),
+    versions,
   ];
 }
 
