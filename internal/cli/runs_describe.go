@@ -118,8 +118,12 @@ func (r *remote) itemsCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "items ID NODE", Short: "List the items of a run's fork, or the turns of its loop", Args: cobra.ExactArgs(2),
 		RunE: r.run(func(ctx context.Context, args []string) error {
+			id, err := r.wholeRunID(ctx, args[0])
+			if err != nil {
+				return err
+			}
 			query := url.Values{"node": {args[1]}, "only": {strings.ToLower(only)}, "cursor": {fmt.Sprint(from)}}
-			page, err := client.Do[runs.Items](ctx, r.client, client.Request{Method: http.MethodGet, Path: client.Path("runs", args[0], "items"), Query: query})
+			page, err := client.Do[runs.Items](ctx, r.client, client.Request{Method: http.MethodGet, Path: client.Path("runs", id, "items"), Query: query})
 			if err != nil {
 				return err
 			}

@@ -73,7 +73,7 @@ func TestAnOverviewCountsEachThingOnce(t *testing.T) {
 		shop, other := s.AddClient("shop"), s.AddClient("other")
 		want := func(when string, c *servicetest.Client, counts string) {
 			t.Helper()
-			servicetest.Pass(15 * time.Second)
+			servicetest.Pass(5 * time.Second)
 			if got, _, _ := strings.Cut(totals(c, "10m"), " queued="); got != counts {
 				t.Errorf("%s: got %s, want %s", when, got, counts)
 			}

@@ -1,4 +1,4 @@
-// The items of one fork of a run, or the turns of a loop: #/runs/ID?items=NODE.
+// The items of one fork of a run, or the turns of a loop.
 import { get, path, withQuery } from "../api.js";
 import { h } from "../dom.js";
 import { count, plural } from "../format.js";
@@ -17,7 +17,7 @@ const nounOf = (kind) => (kind === "loop" ? "turn" : "item");
 /** @type {(run: Json, name: string, kind: string) => Content} It leads to those with errors, if there are any. */
 export function itemsLink(run, name, kind) {
   const failed = run.nodes[name].failed_items, noun = nounOf(kind);
-  return h("a", { href: withQuery(to.run(run.id), { items: name, only: failed && "failed" }) }, failed ? `${plural(failed, noun)} with an error` : `its ${noun}s`);
+  return h("a", { href: withQuery(`${to.run(run.id)}/items`, { node: name, only: failed && "failed" }) }, failed ? `${plural(failed, noun)} with an error` : `its ${noun}s`);
 }
 
 /** @type {(step: Json) => Content} */
@@ -42,19 +42,19 @@ function row(item, run) {
 }
 
 /** @type {(visit: Visit) => Promise<Content>} */
-export async function itemsPage(visit) {
-  const { items: node, only } = visit.query, address = path`v1/runs/${visit.name}`;
+export async function runItems(visit) {
+  const { node, only } = visit.query, address = path`v1/runs/${visit.name}`;
   const [run, shape] = await Promise.all([get(address, visit.signal), get(`${address}/graph`, visit.signal)]);
   const noun = nounOf(shape.nodes.find((/** @type {Json} */ { name }) => name === node)?.kind);
 
   /** @type {(label: string, amount: number, value?: string) => Content} */
   const choice = (label, amount, value) =>
-    h("a", { href: withQuery(visit.page, { items: node, only: value }), "aria-current": value === (only || undefined) && "true" }, `${label} (${count(amount)})`);
+    h("a", { href: withQuery(visit.page, { node, only: value }), "aria-current": value === (only || undefined) && "true" }, `${label} (${count(amount)})`);
   const none = { failed: `No ${noun} has an error`, waiting: `No ${noun} is waiting` }[only] ?? `There are no ${noun}s`;
   const list = await liveList(visit, `${address}/items`, { node, only }, (items, _, { total, failed, waiting, failures_dropped: dropped }) => [
     h("div.between",
       h("nav.segments", { "aria-label": "Show" }, choice("All", total), choice("With an error", failed, "failed"), choice("Waiting", waiting, "waiting")),
-      total > items.length && filters(visit.page, h("input", { type: "hidden", name: "items", value: node }),
+      total > items.length && filters(visit.page, h("input", { type: "hidden", name: "node", value: node }),
         input("cursor", "", { type: "number", min: 0, max: total - 1, required: true, placeholder: "Number", "aria-label": `The ${noun} to go to` }), h("button", `Go to ${noun}`))),
     dropped && h("p.muted", `The run had more errors than it keeps, so some ${noun}s that had one are shown without it.`),
     card(null, items.length ? h("div.timeline.items", items.map((item) => row(item, run))) : empty(none, total ? "" : `${node} has not begun, or had nothing to do.`)),

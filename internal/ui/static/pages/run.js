@@ -8,7 +8,6 @@ import { live } from "../live.js";
 import { card, heading, notice } from "../parts.js";
 import { runActions } from "./run-actions.js";
 import { cause, details } from "./run-facts.js";
-import { itemsPage } from "./run-items.js";
 import { logCard } from "./run-logs.js";
 import { isUnderWay, lookOf } from "./run-nodes.js";
 import { standing } from "./run-standing.js";
@@ -32,7 +31,6 @@ const withoutGraph = (/** @type {Json} */ error) => ([404, 409].includes(error.s
 
 /** @type {(visit: Visit) => Promise<Content>} */
 export async function run(visit) {
-  if (visit.query.items) return itemsPage(visit);
   /** @type {Seen | undefined} */
   let last;
   let clockAhead = 0, tick = () => {};
