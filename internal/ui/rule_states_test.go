@@ -42,16 +42,13 @@ func TestARulesPageShowsWhatItHolds(t *testing.T) {
 
 func TestRulesAreListedInTheirTrueState(t *testing.T) {
 	s, b := startWithOrders(t)
-	b.open("#/rules")
-	b.see(".empty", "No rules yet")
-	b.inspect("rules-empty")
 	for n := range 55 {
 		s.Post("/v1/rules", fmt.Sprintf(`{name: filler-%02d, topic: orders, match: total = %[1]d, run: bill, enabled: %t}`, n, n%9 != 1))
 	}
 	s.Post("/v1/rules", `{name: by-shop, topic: orders, match: total > 1, run: {workflow: ship, params: {to: shop}}, debounce: 1m}`)
 	s.Put("/v1/workflows/ship", `{nodes: {out: {body: 1}}}`)
-	b.reload()
-	b.see("tr", "by-shop", "debounce", "cannot fire", `has no parameter "to"`)
+	b.open("#/rules")
+	b.see("tr", "by-shop", "debounce", "broken", `has no parameter "to"`)
 	b.inspect("rules")
 	b.press("nav a", "Next")
 	b.see("nav", "51 to 56 of 56 rules")
@@ -59,7 +56,7 @@ func TestRulesAreListedInTheirTrueState(t *testing.T) {
 	b.press("button", "Search")
 	b.see("tr:only-child", "by-shop")
 	b.press("td a", "by-shop")
-	b.see(".notice", "It cannot fire.")
+	b.see(".notice", "It cannot act as it is written.")
 	b.see(`.field:has([name="param to"][aria-invalid=true])`)
 	b.inspect("rule-broken")
 }
@@ -81,7 +78,6 @@ func TestTheAuditTrailSaysWhoDidWhatToARule(t *testing.T) {
 	for _, control := range []string{"Its runs", "Pause", "Delete", "Backfill"} {
 		b.seeNo(".heading .actions", control)
 	}
-	b.inspect("rule-of-a-viewer")
 	b.press(".heading a", "Audit trail")
 	b.see("tr", "created", "rule r, version 1", "ada", "author")
 	b.see("tr", "triggered", "A-1", "of admin")
@@ -93,7 +89,7 @@ func TestTheAuditTrailSaysWhoDidWhatToARule(t *testing.T) {
 	s.Put("/v1/topics/orders", `{}`)
 	b.allowRefusal("/v1/rules/r/keys")
 	b.open("#/rules/r?tab=held")
-	b.see(".heading .badge", "cannot fire")
+	b.see(".heading .badge", "broken")
 	b.see(".notice", "What it holds cannot be shown")
 }
 

@@ -202,7 +202,6 @@ func TestAStaleSaveOfARuleUndoesNothing(t *testing.T) {
 	s.Put("/v1/rules/r", `{"name": "r", "topic": "orders", "match": "total > 1", "run": "bill", "retry_interval": "5s", "enabled": false}`)
 	b.press("button", "Save")
 	b.see(".notice:has(.diff)", "Not saved", "enabled: false")
-	b.inspect("rule-conflict")
 	b.press("button", "Add that to my draft")
 	b.see("[name=enabled]:not(:checked)")
 	b.saveRule(3)

@@ -19,7 +19,7 @@ const measures = [
 
 /** @type {Record<string, string>} */
 const ofSavedRule = {
-  disabled: "The saved rule is disabled, so it matches nothing.", broken: "The saved rule cannot fire as it is.",
+  disabled: "The saved rule is disabled, so it matches nothing.", broken: "The saved rule is broken.",
   paused: "The saved rule is paused, but was tried as if it were not.", aside: "The saved rule is set aside, but was tried as if it were not.",
 };
 

@@ -125,10 +125,10 @@ export async function ruleEditor(visit, stored, keys, workflows) {
       const written = answer.written ?? {};
       show(elsewhere, pointAt(answer, condition?.trim() && answer.mistake).map(({ line, message }) => notice("bad", !fields && line && `Line ${line}: `, sentence(message))));
       show(belowTopic, me.admin && topicsOf(written).map((topic) => unknownName("topic", topic, known)).map((doubt) => doubt && notice("warn", `${doubt} Saving adds it as a new topic.`)));
-      const idle = written.enabled === false ? "is disabled" : answer.rule_mistakes && stored?.state === "broken" ? "cannot fire as it is" : stored?.paused && "is paused";
+      const idle = written.enabled === false ? "is disabled" : answer.rule_mistakes && stored?.state === "broken" ? "is broken" : stored?.paused && "is paused";
       show(verdict, answer.clause && (answer.clause.held ? badge(idle ? "would match" : "matches") : badge("does not match", "bad")));
       show(belowCondition, answer.clause && clauses(answer.clause));
-      show(findings, answer.clause?.held && idle && h("p.muted", `The rule ${idle}, so it does not act on such an event now.`), findingsOf(answer, written));
+      show(findings, answer.clause?.held && idle && h("p.muted", `The rule ${idle}, so it does not act on such an event now.`), findingsOf(answer, written, Boolean(sample.read().event)));
     } catch (error) {
       if (turn !== checks || signal.aborted) return;
       show(verdict);
@@ -172,11 +172,11 @@ export async function ruleEditor(visit, stored, keys, workflows) {
     h("div.stack", card(["On one event", verdict], findings, sample.element), card("Backtest", trial)));
 }
 
-/** @type {(answer: Json, written: Json) => Content} */
-function findingsOf({ clause, mistake, rule_mistakes: mistakes, params, params_error: refusal, part, key, key_error: keyError }, { match, join }) {
+/** @type {(answer: Json, written: Json, hasEvent: boolean) => Content} */
+function findingsOf({ clause, params, params_error: refusal, part, key, key_error: keyError }, { match, join }, hasEvent) {
   if (!clause) {
     return h("p.muted", (match ?? "") === "" && !join ? "Write a condition to see each of its clauses against this event."
-      : mistake || mistakes ? "The clauses appear once the rule is complete." : "Give an event below to see each clause against it.");
+      : hasEvent ? "The clauses appear once the rule is complete." : "Give an event below to see each clause against it.");
   }
   if (!clause.held) return clauses(clause);
   const failure = keyError ?? refusal;

@@ -18,7 +18,7 @@ export function topicsOf({ topic, join }) {
 export const gateOf = (rule, keys) => keys.find(({ key, table }) => table === "gate" && rule[key]);
 
 /** @type {Record<string, string>} */
-export const states = { enabled: "enabled", paused: "paused", disabled: "disabled", broken: "cannot fire", aside: "set aside" };
+export const states = { enabled: "enabled", paused: "paused", disabled: "disabled", broken: "broken", aside: "set aside" };
 
 /** @type {(rule: Json) => HTMLElement} */
 export const stateBadge = ({ state }) => badge(states[state]);

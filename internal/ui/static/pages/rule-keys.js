@@ -31,7 +31,7 @@ export async function heldNow(visit, rule, gate) {
 
   /** @type {[string, (key: Json) => Content, string?][]} */
   const columns = [
-    ["Key", ({ key }) => (key ? h("code", key) : h("span.muted", "All events"))],
+    ["Key", ({ key }) => (key ? h("code", key) : h("span.muted", gate && rule[gate.key].key ? "Empty, or not recorded" : "All events"))],
     ["Events", ({ held }) => count(held), "number"],
     ["Since", ({ first }) => first && time(first.time)],
     ["First event", ({ first }) => first && eventLink(first), "short"],

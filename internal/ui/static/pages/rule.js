@@ -40,7 +40,7 @@ export async function rule(visit) {
   const tab = query.version ? "versions" : (query.tab ?? "");
   const tabs = [["", "Definition"], ["held", "Held now"], ["versions", "Versions"]];
   return [
-    heading({ parent, title: name, beside: stateBadge(stored), about: [origin(stored), stored.description && ` · ${stored.description}`], actions: controls(visit, stored) }),
+    heading({ parent, title: name, beside: stateBadge(stored), about: origin(stored), actions: controls(visit, stored) }),
     remarksOn(stored, withQuery(page, { tab: "held" })),
     h("nav.segments", { "aria-label": "Parts of the rule" }, tabs.map(([id, label]) => h("a", { href: withQuery(page, { tab: id }), "aria-current": id === tab && "page" }, label))),
     await (tab === "held" ? heldNow(visit, stored, gateOf(stored, keys)) : tab === "versions" ? versionsOf(visit, stored) : ruleEditor(visit, stored, keys, workflows)),
@@ -82,7 +82,8 @@ function controls(visit, stored) {
 function remarksOn(stored, held) {
   const { state, error, paused, queued, warnings = [] } = stored, owner = otherOwnerOf(stored);
   return [
-    error && notice("bad", state === "aside" ? sentence(error) : `It cannot fire. ${sentence(withoutPlaces(error))}`),
+    stored.description && h("p.message", stored.description),
+    error && notice("bad", state === "aside" ? sentence(error) : `It cannot act as it is written. ${sentence(withoutPlaces(error))}`),
     paused && state !== "disabled" && notice("warn", "It is paused, and keeps its matches until it is resumed.", queued > 0 && [" It has ", h("a", { href: held }, plural(queued, "event")), " so far."]),
     warnings.map((/** @type {string} */ warning) => notice("warn", sentence(withoutPlaces(warning)))),
     owner && h("p.muted", `Its runs belong to ${owner}, whose workflow it starts, so they are not among yours. Its audit trail lists each one that it has started.`),

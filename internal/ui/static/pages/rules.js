@@ -27,7 +27,7 @@ const conditionOf = ({ match, join }) => match ?? Object.keys(join?.parts ?? {})
 
 /** @type {(keys: Key[]) => [string, (rule: Json) => Content, string?][]} */
 const columnsFor = (keys) => [
-  ["Name", ({ name }) => link("rule", name)],
+  ["Name", ({ name }) => link("rule", name), "rule-name"],
   ["Topic", (rule) => topicsOf(rule).map((topic, i) => [i > 0 && ", ", link("topic", topic)])],
   ["Condition", (rule) => [h("code.clipped", { title: conditionOf(rule) }, conditionOf(rule)), rule.error && h("p.hint", sentence(withoutPlaces(rule.error)))], "wide"],
   ["Gate", (rule) => gateOf(rule, keys) && h("a", { href: withQuery(to.rule(rule.name), { tab: "held" }), title: "What it holds now" }, gateOf(rule, keys)?.key)],
