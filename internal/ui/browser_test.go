@@ -160,12 +160,12 @@ func send[P, R any](b *browser, command cdp.Command[P, R], params P) {
 	}))
 }
 
-// evaluate calls the text of a JavaScript function in the page.
+// evaluate calls the text of a JavaScript function in the page, and waits for it if it is async.
 func evaluate[T any](b *browser, function string, args ...any) T {
 	b.t.Helper()
 	list, err := json.Marshal(append([]any{}, args...))
 	servicetest.Must(b.t, err)
-	return perform(b, chromedp.Evaluate[T](fmt.Sprintf("(%s)(...%s)", function, list)))
+	return perform(b, chromedp.Evaluate[T](fmt.Sprintf("(%s)(...%s)", function, list), chromedp.EvalAwaitPromise))
 }
 
 // until calls a function until it returns true.
@@ -227,7 +227,7 @@ func (b *browser) press(selector, text string) {
 func (b *browser) settle() {
 	b.t.Helper()
 	// The event that starts loading a page comes a task after the address has changed.
-	perform(b, chromedp.Evaluate[bool](`new Promise(done => setTimeout(done, 0, true))`, chromedp.EvalAwaitPromise))
+	evaluate[bool](b, `() => new Promise(done => setTimeout(done, 0, true))`)
 	b.until("the page to load", `() => !document.querySelector("[aria-busy]") && !!document.querySelector("h1")`)
 }
 
