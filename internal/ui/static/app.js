@@ -9,7 +9,7 @@ import { dropAllDrafts, hasUnsavedEdits } from "./drafts.js";
 import { sentence } from "./format.js";
 import { exact } from "./json.js";
 import { arrive, open } from "./navigation.js";
-import { pageAt } from "./pages/index.js";
+import { pages } from "./pages/index.js";
 import { signIn } from "./pages/sign-in.js";
 import { card, empty, heading, linkButton, notice, toast } from "./parts.js";
 import { keepingPlace } from "./place.js";
@@ -30,7 +30,7 @@ const mayPass = (error) => error.status === 0 || error.status === 429 || error.s
 
 async function contentOf(visit) {
   const [section, name = "", ...rest] = visit.page.slice(2).split("/");
-  const build = pageAt([section, ...(name ? ["*"] : []), ...rest].join("/"));
+  const build = pages.get([section, ...(name ? ["*"] : []), ...rest].join("/"));
   if (!build) return trouble("Not found", "There is no such page.");
   try {
     return await build(Object.assign(visit, { name: decodeURIComponent(name) }));

@@ -29,7 +29,7 @@ export function deleteButton(visit, kind, stored, { route = `v1/${kind}s`, after
 export const remarks = ({ error, aside, stalled, warnings = [] }) => [
   error && notice("bad", aside ? sentence(error) : `It no longer compiles: ${error}`),
   stalled && notice("bad", `It is stalled: ${stalled.reason}`),
-  warnings.map((warning) => notice("warn", warning)),
+  warnings.map((warning) => notice("warn", sentence(warning))),
 ];
 
 export const origin = ({ version, file, project }) =>
