@@ -65,7 +65,7 @@ function waiting(visit, seen, refresh) {
   function line(wait) {
     if (wait.step) return [h("strong", stepText(wait.step)), " waits for ", waitText(wait, run), "."];
     if (wait.for === "retry") return [`Retry ${run.retry_count} of ${run.max_retry_count} is due at `, time(wait.until), "."];
-    return ["It is queued for ", waitText(wait, run), "."];
+    return [wait.for === "pool" ? "It is queued for " : "It is queued, and waits for ", waitText(wait, run), "."];
   }
   const lines = listed.filter(({ approval }) => !approval).map((wait) => h("p", line(wait)));
   return [
