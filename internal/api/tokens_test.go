@@ -1,6 +1,7 @@
 package api_test
 
 import (
+	"net/http/httptest"
 	"slices"
 	"strings"
 	"testing"
@@ -128,4 +129,34 @@ func TestATokenBeginsAndEndsOnEveryInstanceAtOnce(t *testing.T) {
 	first.Get("/v1/me")
 	one.Expect(200, "POST", "/v1/clients/shop/token", "")
 	first.Expect(401, "GET", "/v1/me", "")
+}
+
+// An instance that has not been started follows the catalog no more than a frozen one does.
+func TestAnInstanceThatIsBehindCatchesUpOrOutlastsTheStore(t *testing.T) {
+	t.Parallel()
+	config := servicetest.Config(t)
+	config.Database = servicetest.Postgres(t)
+	s := servicetest.Start(t, config)
+	s.Post("/v1/workflows", `{name: w, nodes: {a: {body: 1}}}`)
+	revoked, kept := s.AddToken("revoked", "sender"), s.AddToken("kept", "sender")
+	service, err := server.Open(t.Context(), config)
+	servicetest.Must(t, err)
+	web := httptest.NewServer(service.Handler())
+	t.Cleanup(func() {
+		web.Close()
+		servicetest.Must(t, service.Close())
+	})
+	behind := servicetest.NewClient(t, web.URL)
+
+	behind.Bearing(revoked).Get("/v1/workflows/w/call")
+	s.Expect(204, "DELETE", "/v1/tokens/revoked", "")
+	behind.Bearing(revoked).Expect(401, "GET", "/v1/workflows/w/call", "")
+
+	s.AddToken("spare", "sender")
+	s.Expect(204, "DELETE", "/v1/tokens/spare", "") // it lasts until the lease has run out again
+	s.Stop()
+	servicetest.AlterDatabase(t, config.Database, "ALLOW_CONNECTIONS false")
+	servicetest.Disconnect(t, config.Database)
+	behind.Expect(503, "GET", "/v1/runs", "")
+	behind.Bearing(kept).Get("/v1/workflows/w/call")
 }

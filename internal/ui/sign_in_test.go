@@ -38,6 +38,45 @@ func (b *browser) token() string {
 	return evaluate[string](b, `() => sessionStorage.getItem("pollen-token")`)
 }
 
+func TestAPersonSignsInChoosesSwitchesAndSignsOut(t *testing.T) {
+	s, issuer, b := startWithProvider(t)
+	s.Post("/v1/clients", `{id: billing, members: {ann@shop.example: viewer}}`)
+	s.Post("/v1/clients", `{id: shop, members: {ann@shop.example: owner}}`)
+	b.see("button", "your organization")
+	b.inspect("sign-in-organization")
+
+	b.allowRefusal("/v1/sign-in/finish")
+	issuer.ExpectAddress("bob@shop.example")
+	b.open("#/tokens")
+	b.visitProvider()
+	b.see(".notice", "bob@shop.example is a member of no client")
+
+	issuer.ExpectAddress("ann@shop.example")
+	b.visitProvider()
+	b.inspect("sign-in-choose")
+	b.press("button", "shop, as owner")
+	b.see("h1", "Tokens")
+	b.see(".account", "ann@shop.example, owner")
+	b.inspect("signed-in")
+	if address := evaluate[string](b, `() => location.href`); address != s.URL+"/#/tokens" {
+		t.Errorf("the address is %s", address)
+	}
+
+	b.leavingBy(func() {
+		evaluate[bool](b, `() => Object.assign(document.querySelector(".client-switch"), {value: "billing"}).dispatchEvent(new Event("change"))`)
+	})
+	b.see(".account", "ann@shop.example, viewer")
+
+	copied := s.Bearing(b.token())
+	copied.Expect(200, "GET", "/v1/me", "", `"client":"billing"`)
+	b.press("button", "Sign out")
+	b.see("h1", "Sign in")
+	servicetest.Eventually(t, "the sign-in to end at the service", func() bool {
+		reply, _ := copied.Try("GET", "/v1/me", "")
+		return reply.Status == 401
+	})
+}
+
 func TestASignInThatEndsLosesNoDraft(t *testing.T) {
 	s, issuer, b := startWithProvider(t)
 	s.Post("/v1/clients", `{id: accounts, members: {ann@shop.example: viewer}}`)
