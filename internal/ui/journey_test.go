@@ -28,8 +28,24 @@ func start(t *testing.T) (*servicetest.Service, *browser) {
 	return s, newBrowser(t, s.URL)
 }
 
-func TestFromARuleToARedrive(t *testing.T) {
-	s, b := start(t)
+// onEachStack runs a test on SQLite, and on PostgreSQL with Kafka. It gets a name for its topic.
+func onEachStack(t *testing.T, test func(t *testing.T, s *servicetest.Service, b *browser, topic string)) {
+	t.Run("sqlite", func(t *testing.T) {
+		s, b := start(t)
+		test(t, s, b, "orders")
+	})
+	t.Run("postgres and kafka", func(t *testing.T) {
+		servicetest.Need(t, "POLLEN_TEST_CHROMIUM")
+		config, kafka := servicetest.Config(t), servicetest.RealKafka(t)
+		config.Database, config.Kafka = servicetest.Postgres(t), kafka.Config
+		s := servicetest.Start(t, config)
+		test(t, s, newBrowser(t, s.URL), kafka.CreateTopic("orders", 3))
+	})
+}
+
+func TestFromARuleToARedrive(t *testing.T) { onEachStack(t, fromARuleToARedrive) }
+
+func fromARuleToARedrive(t *testing.T, s *servicetest.Service, b *browser, topic string) {
 	var mended atomic.Bool
 	courier := servicetest.NewMock(t, func(w http.ResponseWriter, _ *http.Request) {
 		if !mended.Load() {
@@ -47,7 +63,7 @@ func TestFromARuleToARedrive(t *testing.T) {
 	b.allowRefusal("/v1/workflows")
 	b.fill("definition", "name: ship\nnodes:\n  label: {body: '1', depends: [nothing]}")
 	b.press("button", "Save")
-	b.see(".complaint", "3: ", "nothing")
+	b.see(".mistakes", "Line 3: ", "nothing")
 	b.fill("definition", `name: ship
 params: {order: string, total: number}
 nodes:
@@ -59,7 +75,7 @@ nodes:
 
 	b.press("a", "Write a rule for it")
 	b.fill("name", "large")
-	b.fill("topic", "orders")
+	b.fill("topic", topic)
 	b.fill("sample", `{"kind": "order", "order": "A-0", "total": 50}`)
 	b.fill("match", `kind = "order" and`)
 	b.do(chromedp.KeyEvent(" total > ) "))
@@ -73,10 +89,11 @@ nodes:
 	b.see(`.field:has([name="param total"][aria-invalid=true])`)
 	b.fill("param total", "total * 1")
 	b.press("button", "Save")
+	b.press("dialog button", "Add the topic")
 	b.see("h1", "large")
 
 	b.press("nav a", "Topics")
-	b.press("td a", "orders")
+	b.press("td a", topic)
 	b.fill("event", `{"messageId": "m1", "kind": "order", "order": "A-1", "total": 120}
 {"messageId": "m2", "kind": "order", "order": "A-2", "total": 99}
 {"messageId": "m3", "kind": "order", "order": "A-3", "total": 5000}`)
@@ -184,7 +201,7 @@ func TestAClientSeesNothingOfAnothers(t *testing.T) {
 
 	b.signIn(token)
 	b.until("charts of nothing", `() => [...document.querySelectorAll(".figure strong, .now strong")].map(e => e.innerText).join("") === "0000000000"`)
-	for _, page := range []string{"topics", "topics/pollen.lifecycle", "topics/pollen.alerts", "rules", "workflows", "runs", "audit", "audit?message_id=m1", "failures"} {
+	for _, page := range []string{"topics", "topics/pollen.lifecycle", "topics/pollen.alerts", "rules", "workflows", "runs", "audit", "audit?message_id=m1", "failures", "approvals", "operations", "pools", "connections", "secrets", "vars"} {
 		b.open("#/" + page)
 		b.see(".empty")
 		if text := b.text(); strings.Contains(text, "private") {
@@ -196,7 +213,7 @@ func TestAClientSeesNothingOfAnothers(t *testing.T) {
 		b.open("#/" + page)
 		b.see("h1", "Not found")
 	}
-	b.open("#/pools")
+	b.open("#/clients")
 	b.see("h1", "Not allowed")
 
 	b.open("#/runs")
@@ -254,7 +271,7 @@ func TestSavingARuleKeepsWhatTheFormDoesNotShow(t *testing.T) {
 	b.press("button", "Save")
 	b.see(".heading", "Version 2")
 	s.Expect(http.StatusOK, "GET", "/v1/rules/r", "", `"description":"kept"`, `"match":"n > 1"`, `"max_retry_count":0,"retry_interval":"5s","enabled":false`,
-		`"window":{"every":"1500ms","key":"a or\nb","fire":"last"}`, `"run":{"workflow":"w","node":"a","params":{"n":"`+largeID+`"}}`)
+		`"window":{"every":"1500ms","key":"a or\nb","fire":"last"}`, `"run":{"workflow":"w","node":"a","params":{"n":`+largeID+`}}`)
 
 	b.press("button", "Delete")
 	b.press("dialog button", "Delete the rule")

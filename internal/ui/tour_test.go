@@ -1,6 +1,7 @@
 package ui_test
 
 import (
+	"fmt"
 	"net/http"
 	"os"
 	"strings"
@@ -36,24 +37,56 @@ func (b *browser) inspect(name string) {
 	}
 }
 
-func TestEveryPageEmptyAndFull(t *testing.T) {
+func TestEveryPageEmptyAndFull(t *testing.T) { onEachStack(t, tour) }
+
+// A long name has no space to wrap at, and large text leaves little room.
+func TestLongNamesAndLargeTextFit(t *testing.T) {
 	s, b := start(t)
+	long := strings.Repeat("long_name_", 6)
+	s.Post("/v1/pools", `{name: `+long+`, slots: 1}`)
+	s.Post("/v1/workflows", fmt.Sprintf(`{name: %s, pool: %[1]s, params: {%[1]s: string}, nodes: {%[1]s1: {body: 1}, %[1]s2: {body: "throw new Error(%[1]s)", depends: [%[1]s1]}}}`, long))
+	s.Post("/v1/rules", fmt.Sprintf(`{name: %s, topic: %[1]s, match: %[1]s != null, run: %[1]s}`, long))
+	s.Send(long, fmt.Sprintf(`{"messageId": %q, %[1]q: %[1]q}`, long))
+	run := s.Await("/v1/failures", 1)[0].Text("run_id")
+	b.signIn(s.AddToken(long, "owner"))
+	for _, page := range []string{"", "runs", "runs/" + run, "failures", "audit", "topics", "topics/" + long, "rules", "rules/" + long, "workflows", "workflows/" + long, "pools", "tokens"} {
+		b.open("#/" + page)
+		name := "long-" + strings.ReplaceAll(strings.TrimSuffix(strings.TrimSuffix(page, long), run), "/", "-one")
+		for _, look := range []struct {
+			width int64
+			text  string
+		}{{360, "150%"}, {1280, "100%"}} {
+			evaluate[bool](b, `(size) => (document.documentElement.style.fontSize = size, true)`, look.text)
+			b.resize(look.width, 800, "light")
+			found := evaluate[[]string](b, flaws)
+			if evaluate[bool](b, `() => [...document.querySelectorAll(".card:has(> table)")].some(e => e.scrollWidth > e.clientWidth)`) {
+				found = append(found, "a column is out of sight")
+			}
+			if b.screenshot(fmt.Sprint(name, "-", look.width)); len(found) > 0 {
+				b.t.Errorf("%s at %d: %q", name, look.width, found)
+			}
+		}
+	}
+}
+
+func tour(t *testing.T, s *servicetest.Service, b *browser, topic string) {
 	b.see("h1", "Sign in")
 	b.inspect("sign-in")
 	b.signIn(servicetest.AdminToken)
 	b.see(".steps", "Add a workflow")
 	b.inspect("empty-overview")
-	for _, page := range []string{"topics", "topics/pollen.errors", "rules", "new-rule", "workflows", "runs", "audit", "failures", "pools"} {
+	for _, page := range []string{"topics", "topics/pollen.errors", "rules", "new-rule", "workflows", "runs", "audit", "failures", "pools",
+		"approvals", "operations", "connections", "secrets", "vars", "grants", "clients"} {
 		b.open("#/" + page)
 		b.see(".empty")
 		b.inspect("empty-" + strings.ReplaceAll(page, "/", "-"))
 	}
 
-	runs := fill(t, s)
+	runs := fill(t, s, topic)
 	for _, page := range []struct{ name, address, text string }{
 		{"overview", "?period=10m", "Latest runs"},
 		{"topics", "topics", "orders"},
-		{"topic", "topics/orders", "A-1280"},
+		{"topic", "topics/" + topic, "A-1280"},
 		{"rules", "rules", "wedding-cakes"},
 		{"rule", "rules/chocolate-donuts", "ppu is"},
 		{"new-rule", "new-rule", "Write a condition"},
@@ -66,7 +99,7 @@ func TestEveryPageEmptyAndFull(t *testing.T) {
 		{"run-failed", "runs/" + runs.failed, "for each item"},
 		{"run-retrying", "runs/" + runs.retrying, "Retry 1 of 8"},
 		{"run-queued", "runs/" + runs.queued, "queued for a slot"},
-		{"audit", "audit", "watcher"},
+		{"audit", "audit", "triggered"},
 		{"why", "audit?message_id=A-1001&why=chocolate-donuts", `type is "muffin"`},
 		{"failures", "failures", "could not act"},
 		{"pools", "pools", "paused"},
@@ -86,11 +119,11 @@ func TestEveryPageEmptyAndFull(t *testing.T) {
 type sampleRuns struct{ succeeded, failed, retrying, queued string }
 
 // fill gives a service the bakery example, and work in each state.
-func fill(t *testing.T, s *servicetest.Service) (runs sampleRuns) {
+func fill(t *testing.T, s *servicetest.Service, topic string) (runs sampleRuns) {
 	example := func(name string) string {
 		text, err := os.ReadFile("../../examples/" + name)
 		servicetest.Must(t, err)
-		return string(text)
+		return strings.NewReplacer("topic: orders", "topic: "+topic, "name: orders", "name: "+topic).Replace(string(text))
 	}
 	courier := servicetest.NewMock(t, func(w http.ResponseWriter, r *http.Request) {
 		w.WriteHeader(map[string]int{"/busy": http.StatusServiceUnavailable, "/closed": http.StatusForbidden}[r.URL.Path])
@@ -120,11 +153,11 @@ nodes:
   receipt: {body: book, depends: [book, boxes]}`)
 	s.Post("/v1/rules", example("bakery/rules/chocolate-donuts.yaml"))
 	s.Post("/v1/rules", example("bakery/rules/wedding-cakes.yaml"))
-	s.Post("/v1/rules", `{name: first-delivery, topic: orders, match: order = "A-1002", run: deliver}`)
+	s.Post("/v1/rules", `{name: first-delivery, topic: `+topic+`, match: order = "A-1002", run: deliver}`)
 	for range 30 { // with the orders' runs, more than a page
 		runs.succeeded = s.Run("quote", `{"kg": 12, "country": "NO"}`)
 	}
-	s.Send("orders", example("bakery/events.jsonl"))
+	s.Send(topic, example("bakery/events.jsonl"))
 	s.Settle()
 	runs.failed, runs.retrying, runs.queued = s.Run("deliver", `{"desk": "closed"}`), s.Run("deliver", `{"desk": "busy"}`), s.Run("collect", "{}")
 	s.AwaitRun(runs.succeeded, "succeeded")
