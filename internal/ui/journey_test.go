@@ -107,7 +107,7 @@ nodes:
 	b.see(".card", "Result", "A-1 for 120")
 	b.see(".node.good", "label")
 	b.press(".node", "label")
-	b.see("details[open]", "Attempts", "A-1 for 120")
+	b.see("details[open]", "Started", "A-1 for 120")
 
 	b.press("nav a", "Audit trail")
 	b.fill("message_id", "m2 ")

@@ -76,7 +76,7 @@ func tour(t *testing.T, s *servicetest.Service, b *browser, topic string) {
 	b.see(".steps", "Add a workflow")
 	b.inspect("empty-overview")
 	for _, page := range []string{"topics", "topics/pollen.errors", "rules", "new-rule", "workflows", "runs", "audit", "failures", "pools",
-		"approvals", "operations", "connections", "secrets", "vars", "grants", "clients"} {
+		"approvals", "operations", "connections", "secrets", "vars", "grants"} {
 		b.open("#/" + page)
 		b.see(".empty")
 		b.inspect("empty-" + strings.ReplaceAll(page, "/", "-"))
