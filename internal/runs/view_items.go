@@ -164,9 +164,10 @@ func (r *Runner) Items(ctx context.Context, run *store.Run, q ItemQuery) (page I
 func (f *forkView) load(name string, h *history) (err error) {
 	var source NodeView
 	for _, node := range nodesNow(f.run, OutcomeOf(f.run.Record).Nodes, h) {
-		if node.Name == name {
+		switch node.Name {
+		case name:
 			f.node = node
-		} else if node.Name == f.Source {
+		case f.Source:
 			source = node
 		}
 	}
