@@ -97,3 +97,25 @@ func TestPruningGoesByTheEndOfARun(t *testing.T) {
 		}
 	})
 }
+
+func TestAListFindsItsRunsByKeyWhileTheQueueSeemsEmpty(t *testing.T) {
+	t.Parallel()
+	s, db := withoutAutovacuum(t)
+	addVariedRuns(t, s, rand.New(rand.NewPCG(5, 6)))
+	execute(t, db, `VACUUM ANALYZE`)
+	addQueued(t, db, 4000)
+	for believed := range 2 {
+		execute(t, db, `UPDATE pg_class SET reltuples = $1, relpages = 300 WHERE relname LIKE 'live\_%'`, believed)
+		must(t, s.Write(t.Context(), func(tx *store.Tx) error {
+			ctx, sqlTx := tx.SQL()
+			const fetched = `SELECT sum(pg_stat_get_xact_blocks_fetched(oid))::bigint - $1 FROM pg_class WHERE relname LIKE 'live\_%'`
+			var pages int
+			must(t, sqlTx.QueryRowContext(ctx, fetched, 0).Scan(&pages))
+			runs, err := tx.Runs(store.RunFilter{Owner: "a"}, store.Page{Limit: 100})
+			if must(t, sqlTx.QueryRowContext(ctx, fetched, pages).Scan(&pages)); pages > 1000 || len(runs) != 100 {
+				t.Errorf("with %d believed to be queued, a list of %d runs read %d pages of the queue", believed, len(runs), pages)
+			}
+			return err
+		}))
+	}
+}

@@ -13,3 +13,8 @@ ALTER TABLE ended_runs ADD COLUMN failed_rule TEXT COLLATE "C";
 UPDATE ended_runs SET (failed_workflow, failed_rule) = (SELECT workflow, rule FROM runs WHERE seq = ended_runs.seq) WHERE status <> 'succeeded';
 CREATE INDEX ended_by_workflow ON ended_runs (owner, status, failed_workflow, seq) WHERE failed_workflow IS NOT NULL;
 CREATE INDEX ended_by_rule ON ended_runs (owner, status, failed_rule, seq) WHERE failed_rule IS NOT NULL;
+
+-- The condition keeps this index to queries that name an owner. While its statistics say that the queue
+-- is empty, PostgreSQL would otherwise go through all of it to find each run of a list by its seq.
+DROP INDEX live_by_status;
+CREATE INDEX live_by_status ON live_runs (owner, status, seq) WHERE owner IS NOT NULL;
