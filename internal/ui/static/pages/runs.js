@@ -52,10 +52,10 @@ export const runTable = (items, { workflow = true, first, sought } = {}) => tabl
   first,
   ["Run", (/** @type {Json} */ run) => link("run", run.id), "short run-id"],
   ["Status", statusOf],
-  workflow ? ["Workflow", (/** @type {Json} */ run) => [link("workflow", run.workflow), h("p.hint", causeOf(run))], "run-workflow"] : ["Cause", causeOf],
+  workflow ? ["Workflow", (/** @type {Json} */ run) => [link("workflow", run.workflow), h("p.hint.clipped", causeOf(run))], "run-workflow"] : ["Cause", causeOf],
   ["About", (/** @type {Json} */ run) => [firstParams(run, sought), run.message_id && h("p.hint.clipped", link("message", run.message_id))], "wide"],
   ["Created", (/** @type {Json} */ run) => time(run.created_at)],
-  ["Finished", (/** @type {Json} */ run) => run.finished_at && [time(run.finished_at), took(run) && h("p.hint", "took ", took(run))]],
+  ["Finished", (/** @type {Json} */ run) => run.finished_at && [time(run.finished_at), took(run) && h("p.hint.clipped", "took ", took(run))]],
 ], items);
 
 /**
