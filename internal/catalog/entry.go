@@ -83,7 +83,7 @@ type reportedKeys struct {
 	File      string    `key:"file,reported" doc:"The project file that it comes from."`
 	Project   string    `key:"project,reported" doc:"The project that it was applied from."`
 	Warnings  []string  `key:"warnings,reported" doc:"What is likely to be a mistake in it."`
-	Error     string    `key:"error,reported" doc:"Why it no longer compiles, or why the rule is set aside."`
+	Error     string    `key:"error,reported" doc:"Why it no longer compiles, or why the rule is broken or set aside."`
 }
 
 // stalledKey describes what the API adds to a topic or a pool.

@@ -112,10 +112,26 @@ func (p *Plan) editToResume(read store.Reader, entry *Entry) ([]byte, error) {
 		return last.Source, nil
 	case entry.Kind == kindResize && defined > 0:
 		return []byte(unresized), nil
+	case entry.Kind == kindResize:
+		return p.sizeOfWorkflowBefore(read, p.workflowOf(entry.Name.Name))
 	case last != nil:
 		return entry.withKeys(document.Of(value.ObjectOf("slots", parseStored(last.Source).Get("slots").Value()))).Source, nil
 	}
 	return nil, refusal.Conflict.Errorf("the pool %q is defined with no slots, and no earlier size is known; give it one", entry.Name.Name)
+}
+
+// sizeOfWorkflowBefore returns the source of a resize to the size that a workflow had before it said slots: 0.
+func (p *Plan) sizeOfWorkflowBefore(read store.Reader, workflow *Workflow) ([]byte, error) {
+	slots := DefaultSlots
+	_, err := latestWhere(read, workflow.Name, func(d *store.Definition) bool {
+		earlier := specOf[*Workflow](p.catalog.Restore(d))
+		if earlier == nil || earlier.slots == 0 {
+			return false
+		}
+		slots = earlier.slots
+		return true
+	})
+	return value.Marshal(value.ObjectOf("slots", int64(slots))), err
 }
 
 // showPause adds an operator's pause to a view.

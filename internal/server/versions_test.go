@@ -164,6 +164,10 @@ func TestResumingRestoresWhatWasThere(t *testing.T) {
 	wantFields(t, ann.Expect(200, "POST", own+"/rollback", `{"version": 2}`), "slots", "16")
 	wantFields(t, ann.Get(own+"?version=3"), "slots", "5")
 
+	s.Expect(200, "PATCH", "/v1/workflows/echo", `{slots: 7}`)
+	s.Expect(200, "PATCH", "/v1/workflows/echo", `{slots: 0}`)
+	wantFields(t, post(s.Client, "/v1/pools/admin%2Fecho/resume"), "slots", "7")
+
 	post(s.Client, "/v1/pools/ovens/pause")
 	wantFields(t, s.Expect(200, "PATCH", "/v1/pools/ovens", `{description: hot}`), "slots", "0")
 	wantFields(t, s.Expect(200, "PATCH", "/v1/pools/ovens", `{slots: 4}`), "slots", "4")

@@ -25,6 +25,11 @@ const wording = {
 /** @type {(key: Key) => Key} Every setting is text with placeholders, which the description knows only as a value of any type. */
 const asText = (key) => ({ ...key, type: key.type === "any" ? "text" : key.type, keys: key.keys?.map(asText), item: key.item && asText(key.item) });
 
+/** @type {(warning: string) => string} The service speaks of places in a file, which this form has not. */
+const withoutFile = (warning) => (warning.includes("stored unencrypted")
+  ? "A password is written in this connection, so it is stored unencrypted. Keep it under Secrets, and write #{secret.NAME} here."
+  : warning.replace(/^.*?:\d+:\d+: /, ""));
+
 const settingKeys = [...Object.keys(systems), "rate", "description"];
 
 /** @type {(entries: [string, Json][]) => Json} */
@@ -106,7 +111,7 @@ export async function connection(visit) {
       parent: ["Connections", "#/connections"], title: name || "New connection", about: stored && origin(stored),
       actions: stored && !stored.file && deleteButton(visit, "connection", stored),
     }),
-    stored && remarks({ ...stored, warnings: stored.warnings?.map((/** @type {string} */ warning) => warning.replace(/^.*?:\d+:\d+: /, "")) }),
+    stored && remarks({ ...stored, warnings: [...new Set(stored.warnings?.map(withoutFile))] }),
     card(null, connectionForm(visit, keys, stored)),
     stored && (await versionsCard(visit, "connection", name, stored)),
   ];
