@@ -70,7 +70,7 @@ func TestALookupCostsTheSameInALargerCatalog(t *testing.T) {
 		"misfits": func(c *Catalog) { _ = c.Misfits(specOf[*Workflow](c.Get(KindWorkflow, auth.Admin, "w1"))) },
 		"users":   func(c *Catalog) { c.newPlan(projectCaller).usersOf(adminName(KindWorkflow, "w1")) },
 		"rules":   func(c *Catalog) { c.Page(KindRule, auth.Admin, store.Page{Before: 40, Limit: 10}) },
-		"pools":   func(c *Catalog) { c.Pools(store.Page{Before: 40, Limit: 10}, nil) },
+		"pools":   func(c *Catalog) { c.Pools("", store.Page{Before: 40, Limit: 10}, nil) },
 	} {
 		t.Run(name, func(t *testing.T) {
 			WantGrowth(t, 25, constant, func(size int) func() {
