@@ -18,7 +18,7 @@ type courtesy struct {
 }
 
 // A rest lasts from shortestRest to longestRest times as long as its turn. The longest applies once others finish as many runs as the job has items.
-const shortestRest, longestRest = 1, 12
+const shortestRest, longestRest = 1, 20
 
 func (c *courtesy) note(items int, runs []int64) {
 	c.items, c.own = c.items+items, append(c.own, runs...)
