@@ -94,11 +94,12 @@ func (p *Plan) follow(project *Project) Report {
 		}
 		report.Warnings = append(report.Warnings, entry.Warnings...)
 	}
-	if len(report.Problems) == 0 {
+	switch {
+	case len(report.Problems) == 0:
 		p.removeVanished(project.Folder, definedIn, &report)
-	} else if p.strandsRule() {
+	case p.strandsRule():
 		p.changes = nil
-	} else {
+	default:
 		p.removeRenamed(project)
 	}
 	report.Changed = len(p.changes)

@@ -28,7 +28,7 @@ func Vars(file string, text []byte, l limits.Limits) ([]catalog.Upload, error) {
 	} else {
 		in.readMap(document.Parse(file, text, l.Document(), &in.Problems))
 	}
-	return in.vars, in.Problems.Err()
+	return in.vars, in.Err()
 }
 
 type varsReader struct {
