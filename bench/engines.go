@@ -2,6 +2,7 @@ package main
 
 import (
 	"encoding/json"
+	"slices"
 	"time"
 
 	"github.com/expr-lang/expr"
@@ -35,6 +36,17 @@ func (m *pollenMatcher) add(key int, rule spelling) error {
 func (m *pollenMatcher) count(event []byte) (_ int, err error) {
 	m.keys, err = m.index.Match(m.keys[:0], event, time.Now())
 	return len(m.keys), err
+}
+
+// matchAll takes events in batches, as the service does.
+func (m *pollenMatcher) matchAll(events [][]byte) {
+	for some := range slices.Chunk(events, pql.BatchSize) {
+		batch, now := m.index.Batch(some), time.Now()
+		for _, event := range some {
+			m.keys, _ = batch.MatchUnder(nil, m.keys[:0], event, now) // count has checked each
+		}
+		batch.Release()
+	}
 }
 
 type quaminaMatcher struct{ *quamina.Quamina }

@@ -33,6 +33,7 @@ var sections = []section{
 	sectionOf("sagas", benchLongRuns),
 	sectionOf("sleep", benchSleepingRuns),
 	sectionOf("matching", benchMatching),
+	sectionOf("shapes", benchShapes),
 	sectionOf("durable", benchDurableRates),
 	sectionOf("latency", benchIdleLatency),
 	sectionOf("instant", benchInstantRuns),

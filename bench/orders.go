@@ -132,7 +132,7 @@ func mixedRule(i int) spelling {
 
 func unindexableRule(i int) spelling {
 	return spelling{
-		pql:  fmt.Sprintf(`serial - buyer.tier = %d`, i*100),
-		expr: fmt.Sprintf(`e.serial - e.buyer.tier == %d`, i*100),
+		pql:  fmt.Sprintf(`serial - %d = buyer.tier`, i*100),
+		expr: fmt.Sprintf(`e.serial - %d == e.buyer.tier`, i*100),
 	}
 }

@@ -15,9 +15,12 @@ type analyzer struct {
 
 // A binding is what is known of the values that fill a slot.
 type binding struct {
-	field   *field // where they come from, or nil
-	element bool   // each is one element, where let would bind a whole array
+	field  *field // where they come from, or nil
+	binder *node
 }
+
+// isElement reports whether each value is one element, where let would bind a whole array.
+func (b binding) isElement() bool { return b.binder.op != opLet }
 
 // analyze returns a rule's terms. It calls use for each step of each path, always
 // in the same way, to get the step's field.
@@ -86,7 +89,7 @@ func (a *analyzer) selection(n *node) (*field, []term) {
 }
 
 func (a *analyzer) body(binder *node, bound *field) []term {
-	a.slots = append(a.slots, binding{bound, binder.op != opLet})
+	a.slots = append(a.slots, binding{bound, binder})
 	terms := a.condition(&binder.args[1])
 	a.slots = a.slots[:binder.slot]
 	return terms
@@ -96,26 +99,25 @@ func (a *analyzer) body(binder *node, bound *field) []term {
 func (a *analyzer) condition(n *node) []term {
 	switch n.op {
 	case opAnd:
-		return a.conjunction(n)
+		return a.conjunction(n, a.condition)
 	case opOr:
-		branches := make([][]term, len(n.args))
-		for i := range n.args {
-			branches[i] = a.condition(&n.args[i])
-		}
-		return anyOneOf(branches)
+		return disjunction(n, a.condition)
 	case opLet:
 		return a.body(n, a.fieldOf(&n.args[0]))
 	case opExists:
 		return orPresence(a.selection(n))
 	case opNot:
-		return nil
+		return a.negation(&n.args[0])
 	case opIsNull:
 		if !n.negative {
-			return nil
+			return a.outcome(n, true)
 		}
 	}
 	if !n.op.isTest() {
 		return orPresence(a.source(n))
+	}
+	if n.negative {
+		return append(presence(a.fieldOf(&n.args[0])), a.exclusions(n)...)
 	}
 	if terms := a.test(n); len(terms) > 0 {
 		return terms
@@ -130,35 +132,55 @@ func orPresence(f *field, terms []term) []term {
 	return terms
 }
 
-// conjunction joins the terms of its operands, and two bounds on a field into one range.
-func (a *analyzer) conjunction(n *node) []term {
-	terms := make([]term, 0, len(n.args))
-	type subjectKey struct {
-		field *field
-		slot  int32
-	}
-	ranges := map[subjectKey]int{} // places in terms
+func disjunction(n *node, termsOf func(*node) []term) []term {
+	branches := make([][]term, len(n.args))
 	for i := range n.args {
-		more := a.condition(&n.args[i])
-		subject, _, _ := sides(&n.args[i])
-		if len(more) != 1 || more[0].kind != spreadRange || subject == nil || subject.op != opPath {
-			terms = append(terms, more...)
-			continue
-		}
-		key := subjectKey{more[0].field, subject.slot}
-		at, ok := ranges[key]
-		if !ok {
-			ranges[key] = len(terms)
-			terms = append(terms, more[0])
-			continue
-		}
-		joined := &terms[at]
-		joined.bounds = bounds{max(joined.bounds.low, more[0].bounds.low), min(joined.bounds.high, more[0].bounds.high)}
-		if subject.slot != eventSlot && len(subject.data.(path)) == 1 && a.slots[subject.slot].element {
-			joined.kind = elementRange
+		branches[i] = termsOf(&n.args[i])
+	}
+	return anyOneOf(branches)
+}
+
+// conjunction joins the terms that termsOf gives for a node's operands, and two bounds on a field into one range.
+func (a *analyzer) conjunction(n *node, termsOf func(*node) []term) []term {
+	terms := make([]term, 0, len(n.args))
+	type rangeKey struct {
+		field *field
+		kind  termKind
+		slot  int32 // of the element that is tested, or eventSlot
+	}
+	ranges := map[rangeKey]int{} // places in terms
+	for i := range n.args {
+		for _, t := range termsOf(&n.args[i]) {
+			if t.kind != spreadRange && t.kind != textRange {
+				terms = append(terms, t)
+				continue
+			}
+			key := rangeKey{t.field, t.kind, a.elementTested(&n.args[i], &t)}
+			at, again := ranges[key]
+			if !again {
+				ranges[key] = len(terms)
+				terms = append(terms, t)
+				continue
+			}
+			joined := &terms[at]
+			if joined.numbers, joined.texts = joined.numbers.within(t.numbers), joined.texts.within(t.texts); key.slot != eventSlot {
+				joined.kind = elementRange
+			}
 		}
 	}
 	return terms
+}
+
+// elementTested is the slot of the element whose own field a comparison bounds by t, or else eventSlot.
+func (a *analyzer) elementTested(comparison *node, t *term) int32 {
+	subject, _, _ := sides(comparison)
+	if t.kind != spreadRange || t.field.computation != nil || subject == nil || subject.op != opPath || subject.slot == eventSlot {
+		return eventSlot
+	}
+	if len(subject.data.(path)) != 1 || !a.slots[subject.slot].isElement() {
+		return eventSlot
+	}
+	return subject.slot
 }
 
 // sides turns a comparison with a literal so that the literal is on the right.
@@ -174,28 +196,47 @@ func sides(n *node) (subject *node, o op, literal value.Value) {
 	return nil, n.op, nil
 }
 
+// operandsOf takes a test apart, with its literal on the right. The literal is nil if there is none.
+func operandsOf(n *node) (subject *node, o op, literal value.Value) {
+	switch subject, o, literal = sides(n); {
+	case subject != nil:
+		return subject, o, literal
+	case o == opIn && n.args[0].op == opLiteral:
+		return &n.args[1], opIncludes, n.args[0].data
+	case len(n.args) > 1 && n.args[1].op == opLiteral:
+		literal = n.args[1].data
+	}
+	return &n.args[0], o, literal
+}
+
 // test returns the terms of a positive test against literals.
 func (a *analyzer) test(n *node) []term {
-	if n.negative || n.op == opForall || n.op == opSubsetOf { // these hold for an empty array
+	if n.op == opForall || n.op == opSubsetOf { // these hold for an empty array
 		return nil
 	}
-	subject, o, literal := sides(n)
-	switch {
-	case subject != nil && subject.op == opCount:
+	if test, ok := timeTestOf(n); ok {
+		return a.timeTerms(test, false)
+	}
+	subject, o, literal := operandsOf(n)
+	if o == opInNetwork {
+		return n.data.(networks).terms(a.computed(computation{subject: subject, reading: asAddresses}))
+	}
+	if subject.op == opCount && (o == opEqual || o.isOrdering()) {
 		if order, ok := value.CompareNumbers(int64(0), literal); ok && !o.accepts(order) {
-			return orPresence(a.source(&subject.args[0]))
-		}
-		return nil
-	case subject != nil:
-	case o == opIn && n.args[0].op == opLiteral:
-		subject, o, literal = &n.args[1], opIncludes, n.args[0].data
-	default:
-		subject = &n.args[0]
-		if len(n.args) > 1 && n.args[1].op == opLiteral {
-			literal = n.args[1].data
+			if _, terms := a.source(&subject.args[0]); len(terms) > 0 {
+				return terms
+			}
 		}
 	}
 	f, terms := a.source(subject)
+	if subject.op == opRegexGroup {
+		if text, _ := a.source(&subject.args[0]); text != nil {
+			terms = subject.data.(*pattern).terms(text)
+		}
+	}
+	if f == nil && isWorthComputing(n, literal) {
+		f = a.computed(computation{subject: subject})
+	}
 	if f == nil {
 		return nil
 	}
@@ -204,4 +245,9 @@ func (a *analyzer) test(n *node) []term {
 		return own // without a term of its own, the test may hold for an empty array
 	}
 	return append(terms, own...)
+}
+
+// isWorthComputing reports whether a test has a literal to file its subject's value under.
+func isWorthComputing(n *node, literal value.Value) bool {
+	return literal != nil || n.op == opLike || n.op == opMatches
 }

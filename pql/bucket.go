@@ -30,7 +30,15 @@ type shelf struct {
 	infixes hashedBuckets
 	// shapes lists those of the text terms. One may outlast its terms, which costs a lookup.
 	shapes                []shape
-	spread, withinElement *rangeTree
+	spread, withinElement *rangeTree[float64]
+	texts, exclusions     *rangeTree[string]
+	// computed has the shelves of the computed fields that need this one, by id.
+	computed trie[*computedShelf]
+}
+
+type computedShelf struct {
+	field *field
+	shelf
 }
 
 func (b *bucket) with(e *entry, terms []term) *bucket {
@@ -73,36 +81,63 @@ func (b *bucket) follow(e *entry, terms []term, change func(*bucket, *entry, []t
 		}
 		return b
 	}
-	id := uint64(first.field.id)
-	s := b.shelves.get(id).changed(first, func(next *bucket) *bucket { return change(next, e, rest) })
-	return &bucket{settled: b.settled, shelves: withPointer(b.shelves, id, s)}
+	scanned := first.field
+	if scanned.computation != nil {
+		scanned = scanned.computation.needs
+	}
+	var s shelf
+	if old := b.shelves.get(uint64(scanned.id)); old != nil {
+		s = *old
+	}
+	if next := func(b *bucket) *bucket { return change(b, e, rest) }; scanned == first.field {
+		s.change(first, next)
+	} else {
+		s.changeComputed(first, next)
+	}
+	if s.empty() {
+		return &bucket{settled: b.settled, shelves: b.shelves.without(uint64(scanned.id))}
+	}
+	return &bucket{settled: b.settled, shelves: b.shelves.with(uint64(scanned.id), &s)}
 }
 
-// changed passes the bucket for t through change. Nil stands for an empty shelf.
-func (s *shelf) changed(t *term, change func(*bucket) *bucket) *shelf {
-	var next shelf
-	if s != nil {
-		next = *s
-	}
+// change passes the bucket for t through a function. The shelf is a copy that is not yet in use.
+func (s *shelf) change(t *term, through func(*bucket) *bucket) {
 	switch t.kind {
 	case present:
-		next.present = change(next.present)
+		s.present = through(s.present)
 	case spreadRange:
-		next.spread = next.spread.changed(t.bounds, change)
+		s.spread = s.spread.changed(t.numbers, through)
 	case elementRange:
-		next.withinElement = next.withinElement.changed(t.bounds, change)
+		s.withinElement = s.withinElement.changed(t.numbers, through)
+	case textRange:
+		s.texts = s.texts.changed(t.texts, through)
+	case exclusion:
+		s.exclusions = s.exclusions.changed(t.texts, through)
 	case infix:
-		next.infixes = next.infixes.changed(t.hash, change)
+		s.infixes = s.infixes.changed(t.hash, through)
 	default:
-		next.hashed = next.hashed.changed(t.hash, change)
+		s.hashed = s.hashed.changed(t.hash, through)
 	}
-	if t.readsText() && !slices.Contains(next.shapes, t.shape) {
-		next.shapes = append(slices.Clip(next.shapes), t.shape)
+	if t.readsText() && !slices.Contains(s.shapes, t.shape) {
+		s.shapes = append(slices.Clip(s.shapes), t.shape)
 	}
-	if next.present == nil && next.hashed.count+next.infixes.count == 0 && next.spread == nil && next.withinElement == nil {
-		return nil
+}
+
+func (s *shelf) changeComputed(t *term, through func(*bucket) *bucket) {
+	id, inner := uint64(t.field.id), computedShelf{field: t.field}
+	if old := s.computed.get(id); old != nil {
+		inner = *old
 	}
-	return &next
+	if inner.change(t, through); inner.empty() {
+		s.computed = s.computed.without(id)
+	} else {
+		s.computed = s.computed.with(id, &inner)
+	}
+}
+
+func (s *shelf) empty() bool {
+	return s.present == nil && s.hashed.count+s.infixes.count == 0 && s.computed.empty() &&
+		s.spread == nil && s.withinElement == nil && s.texts == nil && s.exclusions == nil
 }
 
 // readsText reports whether the shape needs more of a value than its hash or size.

@@ -85,12 +85,14 @@ func (u unit) start(t instant) instant {
 	return instant(roundDown(int64(t)+offset, u.milliseconds) - offset)
 }
 
+// longest is the most milliseconds that the unit can have.
+func (u unit) longest() int64 { return u.milliseconds + u.months*31*day.milliseconds }
+
 func roundDown(n, multiple int64) int64 { return n - (n%multiple+multiple)%multiple }
 
 // plus moves t by count units. On the calendar it stops at the month's last day.
 func (t instant) plus(count int64, u unit) instant {
-	longest := u.milliseconds + u.months*31*day.milliseconds
-	reach := 2 * farthest / longest
+	reach := 2 * farthest / u.longest()
 	count = min(max(count, -reach), reach)
 	if u.months == 0 {
 		return t + instant(count*u.milliseconds)

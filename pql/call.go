@@ -29,6 +29,7 @@ var methods = []signature{
 	{"equals", opEquals, 1, math.MaxInt, false},
 	{"notEqualTo", opEquals, 1, math.MaxInt, true},
 	{"matches", opMatches, 1, 1, false},
+	{"inNetwork", opInNetwork, 1, math.MaxInt, false},
 	{"regexGroup", opRegexGroup, 1, 2, false},
 	{"toNumber", opToNumber, 0, 0, false},
 	{"length", opLength, 0, 0, false},
@@ -73,7 +74,7 @@ var functions = []signature{
 var synonyms = map[string]string{
 	"size": "length", "len": "length", "number": "toNumber", "int": "toNumber", "parseint": "toNumber",
 	"first": "head", "avg": "average",
-	"any": "exists", "some": "exists", "unique": "distinct", "beginswith": "startsWith",
+	"any": "exists", "some": "exists", "unique": "distinct", "beginswith": "startsWith", "cidr": "inNetwork", "incidr": "inNetwork", "insubnet": "inNetwork",
 }
 
 func lookUp(list []signature, name string) (signature, bool) {
@@ -173,6 +174,8 @@ func (p *parser) method(start int32, subject node, name token) node {
 		}
 	case opMatches, opRegexGroup:
 		n.data, n.args = p.pattern(s.op, args[1:]), args[:1]
+	case opInNetwork:
+		n.data, n.args = p.networks(args[1:]), args[:1]
 	case opFilter, opExists:
 		p.asCondition(args[1])
 	case opTopN, opBottomN:

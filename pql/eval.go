@@ -98,6 +98,8 @@ func (e *evaluator) holds(n *node) bool {
 		return e.stringTest(n)
 	case opLike, opMatches:
 		return e.patternTest(n)
+	case opInNetwork:
+		return e.inNetwork(n)
 	case opOccurs:
 		return e.occurs(n)
 	case opIncludes, opIntersects, opSubsetOf, opSupersetOf:

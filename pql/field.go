@@ -15,10 +15,12 @@ type field struct {
 	// sketch has the sketchBit of each child's name, so that the scanner passes over
 	// most other keys without hashing them. Bits are only added, so it suits every snapshot.
 	sketch atomic.Uint64
+	// computation is set for a field that is no path. Its name then says what is computed.
+	computation *computation
 
 	// The rest belongs to the index's writer.
 	uses    int
-	samples map[uint64]struct{} // what terms have asked of the field, up to maxSamples
+	samples map[uint64]int // how often terms have asked for each value, for up to maxSamples values
 }
 
 const maxSamples = 1024
@@ -32,9 +34,14 @@ func sketchBit[T string | []byte](name T) uint64 {
 
 // A fieldTable is an immutable set of fields.
 type fieldTable struct {
-	event  *field
-	byHash trie[[]*field] // a list, in case hashes collide
-	ids    int            // every id is below it
+	event    *field
+	computed *field         // the parent of all computed fields
+	byHash   trie[[]*field] // a list, in case hashes collide
+	ids      int            // every id is below it
+}
+
+func newFieldRegistry() fieldRegistry {
+	return fieldRegistry{fieldTable: fieldTable{event: &field{}, computed: &field{id: -1}, ids: 1}}
 }
 
 func (f *field) childHash(nameHash uint64) uint64 { return nameHash + uint64(f.id)*0x9e3779b97f4a7c15 }
@@ -125,9 +132,9 @@ func (r *fieldRegistry) release(f *field) {
 // the fewer rules share each one.
 func (f *field) sample(hash uint64) {
 	if f.samples == nil {
-		f.samples = map[uint64]struct{}{}
+		f.samples = map[uint64]int{}
 	}
-	if len(f.samples) < maxSamples {
-		f.samples[hash] = struct{}{}
+	if len(f.samples) < maxSamples || f.samples[hash] > 0 {
+		f.samples[hash]++
 	}
 }

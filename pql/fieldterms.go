@@ -2,7 +2,6 @@ package pql
 
 import (
 	"math"
-	"regexp/syntax"
 	"strings"
 
 	"github.com/pollen-flow/pollen/value"
@@ -21,10 +20,8 @@ func fieldTerms(f *field, n *node, o op, literal value.Value) []term {
 			terms = append(terms, exactTerm(f, v)...)
 		}
 		return terms
-	case opLess, opLessOrEqual:
-		return rangeTerm(f, bounds{math.Inf(-1), nearestFloat(literal)})
-	case opGreater, opGreaterOrEqual:
-		return rangeTerm(f, bounds{nearestFloat(literal), math.Inf(1)})
+	case opLess, opLessOrEqual, opGreater, opGreaterOrEqual:
+		return orderTerm(f, o, literal)
 	case opStartsWith, opEndsWith, opContains, opEquals:
 		var candidates []value.Value
 		for i := 1; i < len(n.args); i++ {
@@ -39,7 +36,7 @@ func fieldTerms(f *field, n *node, o op, literal value.Value) []term {
 	case opLike:
 		return likeTerms(f, n.data.(likePattern))
 	case opMatches:
-		return regexpTerms(f, n.data.(*pattern))
+		return n.data.(*pattern).terms(f)
 	}
 	return nil
 }
@@ -67,12 +64,33 @@ func exactTerm(f *field, literal value.Value) []term {
 	return []term{newTerm(f, shape{kind: exact}, exactHash(literal))}
 }
 
-func rangeTerm(f *field, b bounds) []term {
-	if math.IsNaN(b.low) || math.IsNaN(b.high) { // the literal is not a number
+// orderTerm is for a comparison with a number, or with text that is no date.
+func orderTerm(f *field, o op, literal value.Value) []term {
+	below := o == opLess || o == opLessOrEqual
+	text, isText := literal.(string)
+	switch number := nearestFloat(literal); {
+	case isText && below:
+		return textRangeTerm(f, bounds[string]{"", text})
+	case isText:
+		return textRangeTerm(f, bounds[string]{text, lastText})
+	case math.IsNaN(number):
 		return nil
+	case below:
+		return rangeTerm(f, bounds[float64]{math.Inf(-1), number})
+	default:
+		return rangeTerm(f, bounds[float64]{number, math.Inf(1)})
 	}
+}
+
+func rangeTerm(f *field, b bounds[float64]) []term {
 	t := newTerm(f, shape{kind: spreadRange}, b.hash())
-	t.detail = &detail{bounds: b}
+	t.detail = &detail{numbers: b}
+	return []term{t}
+}
+
+func textRangeTerm(f *field, b bounds[string]) []term {
+	t := newTerm(f, shape{kind: textRange}, b.hash())
+	t.detail = &detail{texts: b}
 	return []term{t}
 }
 
@@ -105,23 +123,6 @@ func likeTerms(f *field, p likePattern) (terms []term) {
 	parts := strings.Split(strings.ReplaceAll(string(p), "\xfe", "\xff"), "\xff") // at anyOne and anyRun
 	for i, part := range parts {
 		terms = append(terms, textTerms(f, partKind(i == 0, i == len(parts)-1), part, false)...)
-	}
-	return terms
-}
-
-// regexpTerms uses the literal text at a pattern's top level.
-func regexpTerms(f *field, p *pattern) (terms []term) {
-	tree, _ := syntax.Parse(p.regexp.String(), syntax.Perl) // it has compiled before
-	parts := []*syntax.Regexp{tree}
-	if tree.Op == syntax.OpConcat {
-		parts = tree.Sub
-	}
-	for i, part := range parts {
-		if part.Op == syntax.OpLiteral {
-			atStart := i > 0 && parts[i-1].Op == syntax.OpBeginText
-			atEnd := i+1 < len(parts) && parts[i+1].Op == syntax.OpEndText
-			terms = append(terms, textTerms(f, partKind(atStart, atEnd), string(part.Rune), part.Flags&syntax.FoldCase != 0)...)
-		}
 	}
 	return terms
 }

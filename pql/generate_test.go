@@ -44,12 +44,55 @@ func (g *generator) text() string {
 
 // time is one of a few moments, in any form that is read as one.
 func (g *generator) time() string {
-	return g.pick(timeForms(testNow.Add(time.Duration(g.IntN(3)-1) * time.Hour))...)
+	step := []time.Duration{time.Hour, time.Hour, 12 * time.Hour, 7 * 24 * time.Hour, 15 * 24 * time.Hour}[g.IntN(5)]
+	moment := testNow.Add(time.Duration(g.IntN(5)-2) * step)
+	if g.IntN(6) == 0 {
+		return moment.Format(g.pick(`"2006-01-02"`, `"2006/01/02"`, `"2006-01-02T23:00:00-11:00"`, `"2006-01-02T01:00:00+12:00"`, `"2006-01"`, `"02/01/2006"`))
+	}
+	return g.pick(timeForms(moment)...)
+}
+
+// instant is a time that a rule can name.
+func (g *generator) instant() string {
+	return g.pick("now", "today", "yesterday", "tomorrow", "date(2026, 3, 18)", "date(2026, 3, 4)", g.time())
+}
+
+func (g *generator) occurs() string {
+	unit := func() string { return g.pick("hour", "day", "day", "week", "month", "year") }
+	span := func() string {
+		return g.pick(g.instant(), g.instant(), g.path(), g.pick("this ", "last ", "next ")+unit())
+	}
+	distance := fmt.Sprintf("%s %d %s %s ", g.pick("<", "<=", ">", ">=", "=", "!="), g.IntN(3), unit(), g.pick("before", "after"))
+	return " occurs " + g.pick("", "before ", "after ", "from ", "between "+span()+" and ", distance, distance, distance) + span()
+}
+
+func (g *generator) address() string {
+	return g.pick(`"10.0.0.1"`, `"10.0.1.255"`, `"10.255.0.0:80"`, `"11.0.0.0"`, `"::ffff:10.0.0.7"`, `"2001:db8::1"`, `"[2001:db9::]:443"`, `"a00::1"`)
+}
+
+func (g *generator) network() string {
+	return g.pick(`"10.0.0.0/8"`, `"10.0.0.0/23"`, `"10.0.0.1"`, `"0.0.0.0/0"`, `"::/0"`, `"2001:db8::/32"`, `"::ffff:10.0.0.0/120"`)
+}
+
+func (g *generator) pattern(depth int) string {
+	return g.several(4, "", func() string {
+		if depth > 0 && g.IntN(3) == 0 {
+			return "(" + g.pattern(depth-1) + "|" + g.pattern(depth-1) + ")" + g.pick("", "", "?", "+", "*", "{2}")
+		}
+		return g.pick("x", "k", "é", "yz", "^", "$", ".*", "x?", "|", "(?i)", "(?m)", "[xk]", `\\b`)
+	})
+}
+
+func (g *generator) computed(subject string) string {
+	return strings.ReplaceAll(g.pick("concat(%s)", "%s.length()", "%s.toNumber()", "(%s + 1)", "(%s * "+g.path()+")", "%s.count()", "%s.sum()", "%s.max(a)",
+		"%s.getMonth()", `%s.regexGroup("(`+g.pattern(1)+`)")`, "if(%s = 1, b, now)", "%s.keys()", "%s.map(a)", "%s.count().a", "now"), "%s", subject)
 }
 
 func (g *generator) scalar() string {
-	switch g.IntN(8) {
-	case 7:
+	switch g.IntN(10) {
+	case 9:
+		return g.address()
+	case 7, 8:
 		return g.time()
 	case 0:
 		return g.pick("true", "false")
@@ -137,12 +180,12 @@ func (g *generator) condition(depth int) string {
 	if depth <= 0 {
 		return g.test(0)
 	}
-	switch g.IntN(10) {
+	switch g.IntN(11) {
 	case 0, 1, 2:
 		return g.condition(depth-1) + " and " + g.condition(depth-1)
 	case 3, 4:
 		return "(" + g.condition(depth-1) + " or " + g.condition(depth-1) + ")"
-	case 5:
+	case 5, 9:
 		return "not (" + g.condition(depth-1) + ")"
 	case 6, 7:
 		return g.filter(depth)
@@ -157,12 +200,22 @@ func (g *generator) test(depth int) string {
 	list := "[" + g.several(3, ", ", func() string { return g.pick(g.scalar(), g.scalar(), g.scalar(), "[1]") }) + "]"
 	comparison := g.pick(" = ", " = ", " != ", " < ", " <= ", " > ", " >= ")
 	caseFlag := g.pick("", ", false")
-	switch g.IntN(16) {
+	if g.IntN(6) == 0 {
+		subject = g.computed(subject)
+	}
+	switch g.IntN(21) {
+	case 16, 17:
+		return subject + g.occurs()
+	case 18:
+		return g.pick(subject+comparison+g.instant(), g.instant()+comparison+subject, subject+" >= "+g.instant()+" and "+subject+" < "+g.instant())
+	case 19:
+		return subject + ".inNetwork(" + g.pick(g.network(), g.network()+", "+g.network()) + ")"
+	case 20:
+		return g.pick(subject+" >= "+g.text()+" and "+subject+" < "+g.text(), "not ("+subject+" < "+g.number()+" or "+subject+" > "+g.number()+")")
 	case 14:
 		return g.pick(subject+comparison+g.time(), g.time()+comparison+subject, subject+" occurs "+g.pick("before ", "from ", "<= 1 hour after ")+g.time())
 	case 15:
-		computed := g.pick("concat(%s)", "%s.length()", "%s.toNumber()", "(%s + 1)", "(%s + "+g.scalar()+")", "%s.count().a", "now")
-		return strings.ReplaceAll(computed, "%s", subject) + comparison + g.pick(g.scalar(), g.path())
+		return g.computed(subject) + comparison + g.pick(g.scalar(), g.number(), g.path())
 	case 0, 1:
 		return subject + " = " + g.scalar()
 	case 2:
@@ -180,8 +233,7 @@ func (g *generator) test(depth int) string {
 	case 10:
 		return subject + ` like "` + g.several(4, "", func() string { return g.pick("x", "k", "é", "%", "_") }) + `"`
 	case 11:
-		part := func() string { return g.pick("x", "k", "é", "yz", "^", "$", ".*", "x?", "|", "(?i)", "(?m)") }
-		return subject + `.matches("` + g.several(4, "", part) + `")`
+		return subject + `.matches("` + g.pattern(2) + `")`
 	case 12:
 		return fmt.Sprintf(`stringCompare(%s, %s, [%s]%s)`, g.pick(`"equals"`, `"contains"`), subject, g.several(3, ",", g.text), caseFlag)
 	}

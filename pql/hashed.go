@@ -27,11 +27,17 @@ func (h *hashedBuckets) filterBits(hash uint64) (word *atomic.Uint64, mask uint6
 	return &h.filter[hash>>18&uint64(len(h.filter)-1)], 1<<(hash%64) | 1<<(hash>>6%64) | 1<<(hash>>12%64)
 }
 
+func (h *hashedBuckets) mayHave(hash uint64) bool {
+	if h.filter == nil {
+		return h.count > 0
+	}
+	word, mask := h.filterBits(hash)
+	return h.count > 0 && word.Load()&mask == mask
+}
+
 func (h *hashedBuckets) get(hash uint64) *bucket {
-	if h.filter != nil {
-		if word, mask := h.filterBits(hash); word.Load()&mask != mask {
-			return nil
-		}
+	if !h.mayHave(hash) {
+		return nil
 	}
 	return h.buckets.get(hash)
 }

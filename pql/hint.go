@@ -151,7 +151,7 @@ func (x *explainer) hintOnKinds(n *node) string {
 			return name + ` is not a time; that needs a date that starts with its year, and a zone such as Z or +01:00 or none`
 		}
 		return ""
-	case opLike <= n.op && n.op <= opMatches && !isText:
+	case opLike <= n.op && n.op <= opInNetwork && !isText:
 		return fmt.Sprintf("%s is %s, and this test takes text", name, kindOfValue(subject))
 	case n.op == opLike && strings.Contains(string(n.data.(likePattern)), "*"):
 		return "like takes % for any run of characters, not *"

@@ -11,7 +11,7 @@ import (
 )
 
 // An Index holds rules by key and finds those that match an event. It files each
-// rule under its tests against literals, and evaluates only the rules whose tests
+// rule under its tests of fields and computed values against literals, and evaluates only the rules whose tests
 // an event passes, so the cost of an event hardly grows with their number. A rule
 // without such a test, like `a + b > c`, is evaluated for every event.
 //
@@ -35,8 +35,7 @@ type snapshot struct {
 
 // NewIndex returns an empty index. Of the limits it takes only Nesting, for events.
 func NewIndex[K comparable](limits ...Limits) *Index[K] {
-	x := &Index[K]{nesting: limitsOf(limits).Nesting, entries: map[K]*entry{}}
-	x.fields.fieldTable = fieldTable{event: &field{}, ids: 1}
+	x := &Index[K]{nesting: limitsOf(limits).Nesting, entries: map[K]*entry{}, fields: newFieldRegistry()}
 	x.publish(nil)
 	return x
 }
@@ -99,16 +98,29 @@ type Referee[K comparable] interface {
 // MatchUnder is [Index.Match] with a referee, which may be nil.
 func (x *Index[K]) MatchUnder(referee Referee[K], dst []K, event []byte, now time.Time) ([]K, error) {
 	current := x.current.Load()
-	s := searches.Get().(*search)
-	defer s.release()
-	s.reset(event, &current.fields)
-	if s.maxDepth = x.nesting; !s.run() {
+	s := current.scan(event, x.nesting)
+	if s == nil {
 		return dst, refusal(event, x.nesting)
 	}
-	s.evaluator.scan, s.evaluator.now = &s.scan, instantOf(now)
+	defer s.release()
+	return matchScanned(s, current.root, referee, dst, now)
+}
 
+// scan reads an event for a search, which the caller releases. It returns nil if the event is malformed.
+func (current *snapshot) scan(event []byte, nesting int) *search {
+	s := searches.Get().(*search)
+	s.reset(event, &current.fields)
+	if s.maxDepth = nesting; !s.run() {
+		s.release()
+		return nil
+	}
+	return s
+}
+
+func matchScanned[K comparable](s *search, root *bucket, referee Referee[K], dst []K, now time.Time) ([]K, error) {
+	s.evaluator.scan, s.evaluator.now = &s.scan, instantOf(now)
 	var undecided []K
-	for _, candidate := range s.find(current.root) {
+	for _, candidate := range s.find(root) {
 		key, _ := candidate.key.(K) // fails for a nil interface, which is K's zero
 		if referee != nil && !referee.Admits(key) {
 			continue

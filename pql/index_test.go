@@ -166,7 +166,7 @@ func cost(t *testing.T, index *Index[int], event string) (candidates, steps int)
 	if s.maxDepth = index.nesting; !s.run() {
 		t.Fatalf("%s is malformed", event)
 	}
-	s.evaluator.scan = &s.scan
+	s.evaluator.scan, s.evaluator.now = &s.scan, instantOf(testNow)
 	found := s.find(current.root)
 	for _, candidate := range found {
 		if _, err := s.evaluator.match(&candidate.rule); err != nil {
@@ -178,7 +178,8 @@ func cost(t *testing.T, index *Index[int], event string) (candidates, steps int)
 }
 
 func TestCostStaysFlatWhenRulesShareAValue(t *testing.T) {
-	const event = `{"a":"same","z":"same","n":77,"s":"id-77-end","x":7,"y":0,"list":[{"n":77},{"n":9000000}]}`
+	const event = `{"a":"same","z":"same","n":77,"s":"id-77-end","x":7,"y":0,"list":[{"n":77},{"n":9000000}],` +
+		`"code":"k-77-","at":"2077-06-01T12:00:00+02:00","paid":"2026-03-15T07:10:00Z","sent":"2026-03-18T12:30:00Z","ip":"10.0.77.9","ip6":"2001:db8:77::1"}`
 	for _, pattern := range []string{
 		`a = "same" and n = #`,
 		`n = # and z = "same"`,
@@ -197,12 +198,41 @@ func TestCostStaysFlatWhenRulesShareAValue(t *testing.T) {
 		`exists v from list where v.n = #`,
 		`select e from xEvent where e.a = "same" and e.n = #`,
 		`field# = 1 or n = #`,
+		`s.matches("^(id-#-end|other-#)$")`,
+		`s.matches("(?i)^(?:ID|no)-(#)-\\w+")`,
+		`s.regexGroup("-(\\d+)-") = "#"`,
+		`s.regexGroup("^id-#-(\\w+)") = "end"`,
+		`at >= date(2@, 1, 1) and at <= date(2@, 12, 31)`,
+		`at >= "2@-01-01" and at < "2@-12-31T00:00:00Z"`,
+		`at occurs between date(2@, 1, 1) and date(2@, 12, 31)`,
+		`at.getYear() = 2@`,
+		`paid occurs = # hours before now`,
+		`sent occurs = # hours after paid`,
+		`list.count() + 75 = #`,
+		`list.sum(n) - 9000000 = #`,
+		`n + 0 >= # and n + 0 < #.5`,
+		`list[n - 0 = #]`,
+		`not (n != #)`,
+		`not (n < # or n > #.5)`,
+		`not (n notIn [#, -#] or z = "other")`,
+		`n = # or n = null`,
+		`code >= "k-#-" and code < "k-#."`,
+		`n notIn [-#, ^]`,
+		`not (n = ^)`,
+		`ip.inNetwork("10.%.0/24")`,
+		`ip6.inNetwork("2001:db8:#::/48", "10.0.0.0/8")`,
 	} {
 		count := 1000
 		if strings.HasPrefix(pattern, `a = "same" and n = `) {
 			count = 10_000
 		}
-		index := indexOf(t, count, func(i int) string { return strings.ReplaceAll(pattern, "#", fmt.Sprint(i)) })
+		index := indexOf(t, count, func(i int) string {
+			excluded := "77" // by every rule but the one that should match
+			if i == 77 {
+				excluded = "78"
+			}
+			return strings.NewReplacer("#", fmt.Sprint(i), "@", fmt.Sprintf("%03d", i), "10.%", fmt.Sprintf("10.%d.%d", i/256, i%256), " ^", " "+excluded).Replace(pattern)
+		})
 		if candidates, _ := cost(t, index, event); candidates > fewInfixes || !slices.Equal(mustMatch(t, index, event), []int{77}) {
 			t.Errorf("%s: %d candidates, and the matches %v", pattern, candidates, mustMatch(t, index, event))
 		}

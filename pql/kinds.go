@@ -185,7 +185,7 @@ func (p *parser) mismatch(n *node) string {
 				return p.spelling(&n.args[i]) + ` is not a time; write one as in "2026-03-18T11:00:00Z" or date(2026, 3, 18)` + p.fieldAdvice(subject)
 			}
 		}
-	case opLike, opMatches, opStartsWith, opEndsWith, opContains, opEquals, opStringCompare:
+	case opLike, opMatches, opInNetwork, opStartsWith, opEndsWith, opContains, opEquals, opStringCompare:
 		if elementKindsOf(subject)&aString == 0 {
 			return fmt.Sprintf("it tests text, and %s is %s; concat(x) gives its text", p.spelling(subject), kindsOf(subject))
 		}

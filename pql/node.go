@@ -60,6 +60,7 @@ const (
 	opEquals
 	opStringCompare // data: one of the four above; args: subject, list
 	opMatches       // data: *pattern
+	opInNetwork     // data: networks
 
 	opIncludes
 	opIntersects

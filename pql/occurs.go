@@ -26,6 +26,7 @@ const (
 	before
 	after
 	from
+	through // up to the span's end; it is half of between, and has no spelling
 	distanceBefore
 	distanceAfter
 )
@@ -171,6 +172,8 @@ func (w *when) interval(span interval) interval {
 		return interval{span.end, latest}
 	case from:
 		return interval{span.start, latest}
+	case through:
+		return interval{earliest, span.end}
 	case distanceBefore:
 		switch edge := anchor.plus(-w.count, w.unit); w.comparison {
 		case opLess:

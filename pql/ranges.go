@@ -2,26 +2,34 @@ package pql
 
 import (
 	"cmp"
+	"hash/maphash"
 	"slices"
 )
 
-// bounds are the ends of a range of numbers, both included.
-type bounds struct{ low, high float64 }
+// bounds are the ends of a range of numbers or of texts, both included.
+type bounds[T cmp.Ordered] struct{ low, high T }
 
-func (b bounds) hash() uint64 { return mix(hashFloat(b.low), hashFloat(b.high)) }
+// lastText sorts after every text, and after every address.
+const lastText = "\xff"
+
+func (b bounds[T]) hash() uint64 { return maphash.Comparable(seed, b) }
+
+func (b bounds[T]) within(other bounds[T]) bounds[T] {
+	return bounds[T]{max(b.low, other.low), min(b.high, other.high)}
+}
 
 // A rangeTree is an immutable map from bounds to buckets; nil is the empty one.
 // It is a treap: sorted by bounds, and balanced as a heap of their hashes.
-type rangeTree struct {
-	bounds
-	highest     float64 // of the high ends in this subtree
+type rangeTree[T cmp.Ordered] struct {
+	bounds[T]
+	highest     T // of the high ends in this subtree
 	bucket      *bucket
-	left, right *rangeTree
+	left, right *rangeTree[T]
 }
 
 // above returns a copy of the node t with other children.
-func (t *rangeTree) above(left, right *rangeTree) *rangeTree {
-	changed := &rangeTree{t.bounds, t.high, t.bucket, left, right}
+func (t *rangeTree[T]) above(left, right *rangeTree[T]) *rangeTree[T] {
+	changed := &rangeTree[T]{t.bounds, t.high, t.bucket, left, right}
 	if left != nil {
 		changed.highest = max(changed.highest, left.highest)
 	}
@@ -32,10 +40,10 @@ func (t *rangeTree) above(left, right *rangeTree) *rangeTree {
 }
 
 // changed passes the bucket for key through change. Nil stands for no bucket.
-func (t *rangeTree) changed(key bounds, change func(*bucket) *bucket) *rangeTree {
+func (t *rangeTree[T]) changed(key bounds[T], change func(*bucket) *bucket) *rangeTree[T] {
 	if t == nil {
 		if b := change(nil); b != nil {
-			return &rangeTree{bounds: key, highest: key.high, bucket: b}
+			return &rangeTree[T]{bounds: key, highest: key.high, bucket: b}
 		}
 		return nil
 	}
@@ -60,7 +68,7 @@ func (t *rangeTree) changed(key bounds, change func(*bucket) *bucket) *rangeTree
 	return &changed
 }
 
-func joinRanges(left, right *rangeTree) *rangeTree {
+func joinRanges[T cmp.Ordered](left, right *rangeTree[T]) *rangeTree[T] {
 	switch {
 	case left == nil:
 		return right
@@ -75,16 +83,24 @@ func joinRanges(left, right *rangeTree) *rangeTree {
 // overlapping visits, once each, the buckets whose low end is at most the high end
 // of one of wanted, and whose high end is at least its low end. wanted is sorted
 // and has no overlaps.
-func (t *rangeTree) overlapping(wanted []bounds, visit func(*bucket)) {
+func (t *rangeTree[T]) overlapping(wanted []bounds[T], visit func(*bucket)) {
 	for t != nil && len(wanted) > 0 && wanted[0].low <= t.highest {
 		t.left.overlapping(wanted, visit)
 		if wanted[0].high < t.low {
-			first, _ := slices.BinarySearchFunc(wanted, t.low, func(b bounds, low float64) int { return cmp.Compare(b.high, low) })
+			first, _ := slices.BinarySearchFunc(wanted, t.low, func(b bounds[T], low T) int { return cmp.Compare(b.high, low) })
 			wanted = wanted[first:]
 		}
 		if len(wanted) > 0 && wanted[0].low <= t.high {
 			visit(t.bucket)
 		}
 		t = t.right
+	}
+}
+
+// each visits every bucket, with its bounds.
+func (t *rangeTree[T]) each(visit func(bounds[T], *bucket)) {
+	for ; t != nil; t = t.right {
+		t.left.each(visit)
+		visit(t.bounds, t.bucket)
 	}
 }

@@ -12,6 +12,7 @@ type search struct {
 	scan
 	evaluator  evaluator
 	candidates []*entry
+	fetched    int                  // see [fetchRules]
 	visited    map[*bucket]struct{} // kept only where two values can lead to one bucket
 }
 
@@ -68,7 +69,7 @@ func (s *search) visit(b *bucket) {
 func (s *search) rulesOut(terms []term) bool {
 	for i := range terms {
 		t := &terms[i]
-		if t.shape != (shape{kind: exact}) {
+		if t.shape != (shape{kind: exact}) || t.field.computation != nil {
 			continue
 		}
 		scalars := s.scalarsOf(&s.sightings[t.field.id])
@@ -100,6 +101,12 @@ func (s *search) searchShelf(sh *shelf, seen *sighting) {
 	s.visit(sh.present)
 	if sh.spread != nil || sh.withinElement != nil {
 		s.searchRanges(sh, seen)
+	}
+	if sh.texts != nil {
+		s.searchTextRanges(sh, seen)
+	}
+	if !sh.computed.empty() {
+		sh.computed.each(func(_ uint64, inner *computedShelf) { s.searchComputed(inner) })
 	}
 	if sh.infixes.count <= fewInfixes {
 		sh.infixes.buckets.each(func(_ uint64, b *bucket) { s.visit(b) })
@@ -149,13 +156,57 @@ func (s *search) searchText(sh *shelf, original []byte, visit func(*bucket)) {
 func (s *search) searchRanges(sh *shelf, seen *sighting) {
 	points := s.pointsOf(seen)
 	if len(points) == 0 {
+		if seen.field.passesWithout() {
+			visitAll(s, sh.spread)
+		}
 		return
 	}
-	extent := []bounds{{points[0].low, points[len(points)-1].high}}
+	extent := []bounds[float64]{{points[0].low, points[len(points)-1].high}}
 	sh.spread.overlapping(extent, s.visit)
 	if seen.wasArray || s.nestedArrays { // one element may have several numbers
 		sh.withinElement.overlapping(extent, s.visit)
 	} else {
 		sh.withinElement.overlapping(points, s.visit)
+	}
+}
+
+func (s *search) searchTextRanges(sh *shelf, seen *sighting) {
+	var lowest, highest []byte
+	for _, v := range s.scalarsOf(seen) {
+		if v.text != nil && (lowest == nil || bytes.Compare(v.text, lowest) < 0) {
+			lowest = v.text
+		}
+		if v.text != nil && (highest == nil || bytes.Compare(v.text, highest) > 0) {
+			highest = v.text
+		}
+	}
+	if lowest != nil {
+		sh.texts.overlapping([]bounds[string]{{string(lowest), string(highest)}}, s.visit)
+	} else if seen.field.passesWithout() {
+		visitAll(s, sh.texts)
+	}
+}
+
+func visitAll[T cmp.Ordered](s *search, tree *rangeTree[T]) {
+	tree.each(func(_ bounds[T], b *bucket) { s.visit(b) })
+}
+
+func (s *search) searchComputed(sh *computedShelf) {
+	switch seen := s.compute(sh.field); {
+	case seen.unknown:
+		visitAll(s, sh.spread)
+		visitAll(s, sh.texts)
+		visitAll(s, sh.exclusions)
+		for _, hashed := range []*hashedBuckets{&sh.hashed, &sh.infixes} {
+			hashed.buckets.each(func(_ uint64, b *bucket) { s.visit(b) })
+		}
+	case sh.exclusions != nil: // and then the shelf has nothing else
+		sh.exclusions.each(func(excluded bounds[string], b *bucket) {
+			if !slices.ContainsFunc(seen.scalars, func(v scalar) bool { return string(v.text) == excluded.low }) {
+				s.visit(b)
+			}
+		})
+	default:
+		s.searchShelf(&sh.shelf, seen)
 	}
 }

@@ -21,11 +21,12 @@ type scan struct {
 	fields       *fieldTable
 	sightings    []sighting // by field id
 	present      []int      // the ids of the fields that were seen
+	computed     []int      // the ids of the computed fields that were asked for
 	leaves       []leaf
 	nestedArrays bool // a field in use had an array directly in an array
 
-	scalars     []scalar // backs those of the sightings
-	points      []bounds // likewise
+	scalars     []scalar          // backs those of the sightings
+	points      []bounds[float64] // likewise
 	decoder     decoder
 	directories map[directoryKey]directory
 }
@@ -37,9 +38,10 @@ type sighting struct {
 	lastLeaf   int    // counted from 1
 	wasArray   bool
 	decoded    bool
+	unknown    bool // it is computed, and may meet any term
 	value      value.Value
 	scalars    []scalar
-	points     []bounds
+	points     []bounds[float64]
 }
 
 // A leaf is a string, number or boolean of a field, in however many arrays. One
@@ -60,6 +62,10 @@ func (s *scan) reset(data []byte, fields *fieldTable) {
 	for _, id := range s.present {
 		s.sightings[id] = sighting{}
 	}
+	for _, id := range s.computed {
+		s.sightings[id] = sighting{}
+	}
+	s.computed = s.computed[:0]
 	if fields != nil && len(s.sightings) < fields.ids {
 		s.sightings = make([]sighting, fields.ids+fields.ids/4)
 	}
@@ -80,16 +86,16 @@ func (s *scan) scalarsOf(seen *sighting) []scalar {
 }
 
 // pointsOf returns a field's numbers in order, each as a range of its own.
-func (s *scan) pointsOf(seen *sighting) []bounds {
+func (s *scan) pointsOf(seen *sighting) []bounds[float64] {
 	if seen.points == nil {
 		first := len(s.points)
 		for _, v := range s.scalarsOf(seen) {
 			if !math.IsNaN(v.number) {
-				s.points = append(s.points, bounds{v.number, v.number})
+				s.points = append(s.points, bounds[float64]{v.number, v.number})
 			}
 		}
 		seen.points = s.points[first:]
-		slices.SortFunc(seen.points, func(a, b bounds) int { return cmp.Compare(a.low, b.low) })
+		slices.SortFunc(seen.points, func(a, b bounds[float64]) int { return cmp.Compare(a.low, b.low) })
 	}
 	return seen.points
 }

@@ -22,8 +22,9 @@ type term struct {
 }
 
 type detail struct {
-	bounds bounds   // of a range
-	either [][]term // for a choice: all the terms of one of these hold
+	numbers bounds[float64] // of a range of numbers
+	texts   bounds[string]  // of a range of texts; both ends are the key of an exclusion
+	either  [][]term        // for a choice: all the terms of one of these hold
 }
 
 // A shape says how to find a term from one of the field's values.
@@ -46,13 +47,16 @@ const (
 	// `a > 5 and a < 10`. For an elementRange it must be one element of a filter.
 	spreadRange
 	elementRange
+	textRange // it is spread too
+	exclusion // none of the values is this one
 )
 
 const (
-	longestAffix = 256
-	longestInfix = 16
-	maxTerms     = 12 // in one list
-	maxPlaces    = 32 // that combining choices may file one rule in
+	longestAffix  = 256
+	longestInfix  = 16
+	maxTerms      = 12 // in one list
+	maxExclusions = 64 // which may follow those
+	maxPlaces     = 32 // that combining choices may file one rule in
 )
 
 func newTerm(f *field, s shape, hash uint64) term {
@@ -138,15 +142,24 @@ func prioritize(terms []term) []term {
 	}
 	slices.SortStableFunc(terms, func(a, b term) int {
 		// Ties go by field, so that rules of one pattern take one way through the index.
-		return cmp.Or(cmp.Compare(b.selectivity(), a.selectivity()), cmp.Compare(a.fieldID(), b.fieldID()))
+		return cmp.Or(cmp.Compare(b.selectivity(), a.selectivity()), cmp.Compare(a.fieldID(), b.fieldID()), compareExclusions(&a, &b))
 	})
 	kept, places := terms[:1], terms[0].places()
 	for _, t := range terms[1:] {
-		if more := t.places(); len(kept) < maxTerms && (more == 1 || places*more <= maxPlaces) {
+		room := len(kept) < maxTerms || t.kind == exclusion && len(kept) < maxTerms+maxExclusions
+		if more := t.places(); room && (more == 1 || places*more <= maxPlaces) {
 			kept, places = append(kept, t), places*more
 		}
 	}
 	return kept
+}
+
+// compareExclusions puts first the value that most rules exclude, so that one lookup rules them all out.
+func compareExclusions(a, b *term) int {
+	if a.kind != exclusion || b.kind != exclusion {
+		return 0
+	}
+	return cmp.Or(cmp.Compare(b.field.samples[b.hash], a.field.samples[a.hash]), cmp.Compare(a.hash, b.hash))
 }
 
 func (t *term) fieldID() int {
@@ -167,17 +180,28 @@ func (t *term) selectivity() float64 {
 		return 1 / share
 	case present:
 		return 0.1
-	case spreadRange, elementRange:
-		// Ranges come late, since one number can lie in very many of them.
-		switch {
-		case len(t.field.samples) <= 8:
+	case exclusion:
+		return 0.05
+	case spreadRange, elementRange, textRange:
+		// Ranges come late, since one value can lie in very many of them.
+		switch shared := t.field.computation == nil || t.field.uses > 2*len(t.field.samples); {
+		case len(t.field.samples) <= 8 && shared:
 			return 0.75
-		case math.IsInf(t.bounds.low, 0) || math.IsInf(t.bounds.high, 0):
+		case len(t.field.samples) <= 8:
+			return 0.2
+		case t.isOpen():
 			return 0.25
 		}
 		return 0.5
 	}
+	if t.field.computation != nil { // A scanned field is cheaper to look up, and a computation that only one rule has saves nothing.
+		return max(0.2, float64(len(t.field.samples)-1)/2)
+	}
 	return float64(len(t.field.samples))
+}
+
+func (t *term) isOpen() bool {
+	return math.IsInf(t.numbers.low, 0) || math.IsInf(t.numbers.high, 0) || t.kind == textRange && (t.texts.low == "" || t.texts.high == lastText)
 }
 
 // places is the number of buckets that the term leads to.

@@ -30,7 +30,8 @@ type findings struct {
 	dry       bool                  // in a sandbox
 	wanted    wantedFields          // likewise; nil is all
 
-	opensPiece bool // no work came before the record that is being examined
+	batch      *pql.Batch[*catalog.Rule] // of the records that are next, if they are matched as they are
+	opensPiece bool                      // no work came before the record that is being examined
 	written
 	counts map[string]int // by the metric's result label
 }
@@ -98,7 +99,11 @@ func (d *Decider) examine(ctx context.Context, found *findings, records []bus.Re
 		return len(records), nil
 	}
 	started := time.Now()
+	defer found.lookAhead(nil)
 	for i := range records {
+		if i%pql.BatchSize == 0 {
+			found.lookAhead(records[i:min(i+pql.BatchSize, len(records))])
+		}
 		before := found.written
 		switch err := d.examineRecord(ctx, &records[i], found); {
 		case ctx.Err() != nil:
@@ -114,6 +119,21 @@ func (d *Decider) examine(ctx context.Context, found *findings, records []bus.Re
 		}
 	}
 	return len(records), nil
+}
+
+// lookAhead has the index look up several records together, in place of the last ones.
+func (f *findings) lookAhead(records []bus.Record) {
+	if f.batch != nil {
+		f.batch.Release()
+		f.batch = nil
+	}
+	if t := f.topic; len(records) > 1 && t.Format == catalog.FormatJSON && len(t.Mapping) == 0 && t.Split == nil && t.Filter == nil && t.Transform == nil {
+		events := make([][]byte, len(records))
+		for i := range records {
+			events[i] = records[i].Value
+		}
+		f.batch = f.listeners.Rules.Batch(events)
+	}
 }
 
 // examineRecord examines each event of a record. An error is not the record's fault, and it must be examined again.
@@ -174,7 +194,11 @@ func (d *Decider) examineItem(ctx context.Context, record *bus.Record, found *fi
 }
 
 func (d *Decider) examineEvent(ctx context.Context, decoded *intake.Event, record *bus.Record, found *findings) (result string, err error) {
-	rules, err := found.listeners.Rules.MatchUnder(found.referee.over(ctx, record), nil, decoded.JSON, decoded.Time)
+	matchUnder := found.listeners.Rules.MatchUnder
+	if found.batch != nil {
+		matchUnder = found.batch.MatchUnder
+	}
+	rules, err := matchUnder(found.referee.over(ctx, record), nil, decoded.JSON, decoded.Time)
 	var overworked []*catalog.Rule
 	if limit, ok := errors.AsType[*pql.LimitError[*catalog.Rule]](err); ok {
 		overworked = limit.Keys
