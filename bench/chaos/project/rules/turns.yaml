@@ -1,0 +1,3 @@
+topic: events
+match: kind = "turns"
+run: turns

@@ -1,0 +1,3 @@
+topic: events
+match: kind = "waits"
+run: waits

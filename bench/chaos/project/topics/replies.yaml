@@ -1,0 +1,2 @@
+key: key
+start: earliest
