@@ -31,12 +31,13 @@ type ruleKeys struct {
 	Action Action      `key:"action,filled"`
 	Gate   gate.Choice `key:"gate"`
 	retryKeys
-	Enabled bool   `key:"enabled" default:"true" doc:"False turns the rule off."`
-	Paused  bool   `key:"paused" doc:"True keeps the rule's matches, to act on them in order once it is resumed."`
-	State   string `key:"state,reported" doc:"enabled, paused, disabled, aside, or broken if it cannot act as it is written. Then error says why."`
-	Queued  int64  `key:"queued,reported" doc:"The matches that it keeps, as while it is paused."`
-	NextDue string `key:"next_due,reported" doc:"While it holds events: when the first of them may be due."`
-	Aside   bool   `key:"aside,reported" doc:"It is not tried on events, since it kept reaching the work limit."`
+	Enabled   bool   `key:"enabled" default:"true" doc:"False turns the rule off."`
+	Paused    bool   `key:"paused" doc:"True keeps the rule's matches, to act on them in order once it is resumed."`
+	State     string `key:"state,reported" doc:"enabled, paused, disabled, aside, or broken if it cannot act as it is written. Then error says why."`
+	Queued    int64  `key:"queued,reported" doc:"The matches that it keeps, as while it is paused."`
+	NextDue   string `key:"next_due,reported" doc:"While it holds events: when the first of them may be due."`
+	Aside     bool   `key:"aside,reported" doc:"It is not tried on events, since it kept reaching the work limit."`
+	Unindexed string `key:"unindexed,reported" doc:"Why its condition is tried on every event, and what would help."`
 	commonKeys
 }
 
@@ -69,6 +70,14 @@ func (v View) Rule(owner, name string) *Rule {
 		return specOf[*Rule](entry)
 	}
 	return specOf[*Rule](v.ruleOnceNamed(owner, name))
+}
+
+// Unindexed is [pql.Rule.Unindexed] for the first of the rule's topics on which that says something.
+func (r *Rule) Unindexed() (why string) {
+	for _, ear := range r.Ears {
+		why = cmp.Or(why, ear.Match.Unindexed())
+	}
+	return why
 }
 
 // LatestDueOf is the time by which all is due that the gate of an earlier version knows, or zero if there is no such limit.
@@ -159,6 +168,9 @@ func showRule(entry *Entry, view *value.Object) {
 		if view.Set("enabled", rule.Enabled); rule.IsAside() {
 			view.Set("aside", true)
 			view.Set("error", "it is set aside, since it kept reaching the work limit; see its failure")
+		}
+		if why := rule.Unindexed(); why != "" {
+			view.Set("unindexed", why)
 		}
 	}
 }

@@ -46,7 +46,7 @@ is 2 if anything is broken. Warnings do not change it.`,
 					broken = append(broken, err)
 				} else {
 					fmt.Fprintf(cmd.OutOrStdout(), "%s: ok, %s\n", path, countKinds(report.Entries))
-					showSchedules(cmd, report.Entries)
+					showRemarks(cmd, report.Entries)
 				}
 			}
 			return errors.Join(broken...)
@@ -67,10 +67,13 @@ func check(cmd *cobra.Command, l limits.Limits, path string) (catalog.Report, er
 	return project.CheckFile(path, source, l), nil
 }
 
-func showSchedules(cmd *cobra.Command, entries []*catalog.Entry) {
+func showRemarks(cmd *cobra.Command, entries []*catalog.Entry) {
 	for _, entry := range entries {
 		if workflow, ok := entry.Spec.(*catalog.Workflow); ok && workflow.Schedule != nil {
 			fmt.Fprintf(cmd.OutOrStdout(), "  %s runs next at %s\n", entry.Name.Name, strings.Join(workflow.Schedule.Upcoming(time.Now()), ", "))
+		}
+		if rule, ok := entry.Spec.(*catalog.Rule); ok && rule.Unindexed() != "" {
+			fmt.Fprintf(cmd.OutOrStdout(), "  %s: %s\n", entry.Name.Name, rule.Unindexed())
 		}
 	}
 }

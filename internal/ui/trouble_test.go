@@ -44,3 +44,16 @@ func TestARuleThatIsSetAsideSaysSo(t *testing.T) {
 	b.open("#/failures")
 	b.see("main", "was set aside")
 }
+
+func TestARuleThatCannotBeIndexedSaysWhichClauseIsTheCause(t *testing.T) {
+	s, b := start(t)
+	s.Post("/v1/workflows", `{name: w, nodes: {out: {body: 1}}}`)
+	s.Post("/v1/rules", `{name: slow, topic: in, match: "paid and total > limit", run: w}`)
+	b.signIn(servicetest.AdminToken)
+	b.open("#/rules/slow")
+	b.see("main > p", "cannot be indexed", "total > limit is")
+	b.fill("match", `kind = "sale" and total > limit`)
+	b.press("button", "Save")
+	b.see(".heading", "Version 2")
+	b.seeNo("main", "cannot be indexed")
+}

@@ -86,6 +86,7 @@ function remarksOn(stored, held) {
     error && notice("bad", state === "aside" ? sentence(error) : `It cannot act as it is written. ${sentence(withoutPlaces(error))}`),
     paused && state !== "disabled" && notice("warn", "It is paused, and keeps its matches until it is resumed.", queued > 0 && [" It has ", h("a", { href: held }, plural(queued, "event")), " so far."]),
     warnings.map((/** @type {string} */ warning) => notice("warn", sentence(withoutPlaces(warning)))),
+    stored.unindexed && h("p.muted.message", `${sentence(stored.unindexed)}.`),
     owner && h("p.muted", `Its runs belong to ${owner}, whose workflow it starts, so they are not among yours. Its audit trail lists each one that it has started.`),
   ];
 }
