@@ -94,11 +94,12 @@ func (r Reader) matchesInRuns(f AuditFilter, page Page, after int64) (all []*Aud
 // matchesInRunsOf is matchesInRuns for one workflow, or for all if that is "".
 func (r Reader) matchesInRunsOf(workflow string, f AuditFilter, page Page, after int64) ([]*AuditRecord, error) {
 	var where conditions
-	if workflow != "" {
-		where.add("workflow = ?", workflow)
-	}
 	where.add("match_key IS NOT NULL AND owner = ?", f.Owner)
 	indexed, seq := f.MessageID != "", "seq"
+	if workflow != "" {
+		seq = "seq + 0"
+		where.add("workflow = ?", workflow)
+	}
 	if indexed {
 		prefix := runIDPrefix(f.Owner, f.MessageID)
 		where.add("id > ?", prefix)

@@ -72,14 +72,15 @@ func (f RunFilter) selection(page Page) (string, []any) {
 	where.add("owner = ?", f.Owner)
 	switch f.Status {
 	case "", Succeeded: // which is in no index, since nearly every run has it
-		indexed := false
+		indexed, seq := false, "seq"
 		if f.Rule != "" {
+			seq = "seq + 0"
 			where.add("rule <> '' AND rule = ?", f.Rule)
 		}
 		if where.filter("workflow", f.Workflow, "", &indexed); f.Status != "" {
 			where.add("(SELECT status FROM ended_runs WHERE seq = r.seq) = ?", f.Status)
 		}
-		return `SELECT seq FROM runs AS r` + where.newestFirst("seq", page), where.args
+		return `SELECT seq FROM runs AS r` + where.newestFirst(seq, page), where.args
 	case Failed, Canceled:
 		switch {
 		case f.Rule != "":
@@ -144,8 +145,8 @@ func (f RunFilter) ofRule(r Reader, before int64, limit int) (seqs []int64, reac
 func (r Reader) workflowsOfRule(owner, rule string) ([]string, error) {
 	const firstName = `SELECT workflow FROM runs WHERE owner = $1 AND rule = $2 AND rule <> ''`
 	return column[string](r, `WITH RECURSIVE started (name) AS (
-		SELECT (`+firstName+` ORDER BY workflow LIMIT 1) UNION ALL
-		SELECT (`+firstName+` AND workflow > name ORDER BY workflow LIMIT 1) FROM started WHERE name IS NOT NULL)
+		SELECT (`+firstName+` ORDER BY workflow, seq + 0 LIMIT 1) UNION ALL
+		SELECT (`+firstName+` AND workflow > name ORDER BY workflow, seq + 0 LIMIT 1) FROM started WHERE name IS NOT NULL)
 		SELECT name FROM started WHERE name IS NOT NULL`, owner, rule)
 }
 

@@ -4,8 +4,9 @@
 DROP INDEX ended_by_time;
 CREATE INDEX ended_by_block ON ended_runs ((seq / 4096), finished_at) INCLUDE (seq);
 
+-- Queries name seq + 0 to get this one. PostgreSQL would otherwise go through a workflow's runs, looking for the rule's.
 DROP INDEX runs_by_rule;
-CREATE INDEX runs_by_rule ON runs (owner, rule, workflow, seq) WHERE rule <> '';
+CREATE INDEX runs_by_rule ON runs (owner, rule, workflow, (seq + 0)) WHERE rule <> '';
 
 -- These are set only for a run that has not succeeded, so they cost the usual run nothing.
 ALTER TABLE ended_runs ADD COLUMN failed_workflow TEXT COLLATE "C";
