@@ -80,7 +80,7 @@ type inquiry struct {
 func (x *Inspector) Explain(ctx context.Context, q Question) (*Explanation, error) {
 	in := &inquiry{Inspector: x, Question: q}
 	var err error
-	if in.rules, err = historyOf[catalog.Rule](ctx, x, store.Name{Kind: catalog.KindRule, Owner: q.Owner, Name: q.Rule}); err != nil {
+	if in.rules, err = historyOfRule(ctx, x, q.Owner, q.Rule); err != nil {
 		return nil, err
 	}
 	if in.rules.nearest(time.Now()) == nil {
@@ -120,11 +120,16 @@ func (in *inquiry) readTrail(ctx context.Context) error {
 		topic = in.delivery.topic.Name.Name
 	}
 	filter := store.AuditFilter{Owner: in.Owner, Rule: in.Rule, MessageID: in.MessageID, Kind: "match"}
+	if slices.ContainsFunc(in.rules.versions, func(d *store.Definition) bool { return d.Name.Name != in.Rule }) {
+		filter.Rule = "" // The records have the name that it had then.
+	}
 	for page := (store.Page{Limit: 1000}); ; {
 		records, err := in.Store.Read(ctx).AuditTrail(filter, page)
 		for _, record := range records {
-			page.Before, topic = record.Seq, cmp.Or(topic, record.Topic)
-			switch {
+			if page.Before = record.Seq; !in.isOfTheRule(record) {
+				continue
+			}
+			switch topic = cmp.Or(topic, record.Topic); {
 			case record.Topic != topic:
 			case record.Outcome == decide.Duplicate:
 				in.duplicate, in.duplicates = cmp.Or(in.duplicate, record), in.duplicates+1
@@ -137,6 +142,13 @@ func (in *inquiry) readTrail(ctx context.Context) error {
 			return err
 		}
 	}
+}
+
+// isOfTheRule tells the records under a former name from those of another rule that has since been given that name.
+func (in *inquiry) isOfTheRule(record *store.AuditRecord) bool {
+	return record.Rule == in.Rule || slices.ContainsFunc(in.rules.versions, func(d *store.Definition) bool {
+		return d.Name.Name == record.Rule && (d.Version == record.Version || record.Outcome == decide.Dropped)
+	})
 }
 
 // decision is the record of the delivery's own match, or nil.
@@ -155,8 +167,8 @@ func (in *inquiry) repeated() bool {
 // ruleOf returns the version that made a decision, or nil.
 func (in *inquiry) ruleOf(decision *store.AuditRecord) *catalog.Rule {
 	for _, d := range slices.Backward(in.rules.versions) {
-		// Versions count from 1 again after a deletion. Instances' clocks may differ a little.
-		if d.Version == decision.Version && !d.Deleted && d.UpdatedAt.Before(decision.Time.Add(time.Second)) {
+		// In old stores, versions count from 1 again after a deletion. Instances' clocks may differ a little.
+		if d.Name.Name == decision.Rule && d.Version == decision.Version && !d.Deleted && d.UpdatedAt.Before(decision.Time.Add(time.Second)) {
 			return in.rules.spec(d)
 		}
 	}

@@ -5,62 +5,13 @@ import (
 	"context"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/pollen-flow/pollen/internal/auth"
 	"github.com/pollen-flow/pollen/internal/base/refusal"
 	"github.com/pollen-flow/pollen/internal/bus"
 	"github.com/pollen-flow/pollen/internal/catalog"
 	"github.com/pollen-flow/pollen/internal/intake"
-	"github.com/pollen-flow/pollen/internal/store"
 )
-
-// A history is the stored versions of one definition, oldest first, compiled when asked for.
-type history[Spec any] struct {
-	definitions *catalog.Catalog
-	versions    []*store.Definition
-	compiled    map[int64]*Spec
-}
-
-func historyOf[Spec any](ctx context.Context, x *Inspector, name store.Name) (*history[Spec], error) {
-	versions, err := x.Store.Read(ctx).Versions(name)
-	return &history[Spec]{x.Catalog, versions, map[int64]*Spec{}}, err
-}
-
-// spec is nil for a deletion, and for a version that no longer compiles.
-func (h *history[Spec]) spec(d *store.Definition) *Spec {
-	spec, known := h.compiled[d.Revision]
-	if !known {
-		spec, _ = h.definitions.Restore(d).Spec.(*Spec)
-		h.compiled[d.Revision] = spec
-	}
-	return spec
-}
-
-// at returns the version that was current at t, or nil.
-func (h *history[Spec]) at(t time.Time) *Spec {
-	for _, d := range slices.Backward(h.versions) {
-		if !d.UpdatedAt.After(t) {
-			return h.spec(d)
-		}
-	}
-	return nil
-}
-
-// nearest returns the version that was current at t, or else the first after t, or else the last before it.
-func (h *history[Spec]) nearest(t time.Time) (spec *Spec) {
-	if spec = h.at(t); spec != nil {
-		return spec
-	}
-	for _, d := range h.versions {
-		if s := h.spec(d); s != nil {
-			if spec = s; d.UpdatedAt.After(t) {
-				break
-			}
-		}
-	}
-	return spec
-}
 
 // A delivery is one record that carries the message id in question, read with its topic as it was.
 type delivery struct {

@@ -62,7 +62,9 @@ func (in *inquiry) tell(ctx context.Context) (*Explanation, error) {
 		stage.Stage = step.name
 		t.out.Stages = append(t.out.Stages, stage)
 	}
-	t.summarise()
+	if t.summarise(); t.rule.Name.Name != in.Rule {
+		t.out.Summary += fmt.Sprintf("; the rule was named %q then", t.rule.Name.Name)
+	}
 	return &t.out, nil
 }
 

@@ -154,6 +154,7 @@ func TestTheFormAndTheTextEditOneRule(t *testing.T) {
 	s, b := startOnPlatform(t)
 	s.Send("warehouse", strings.TrimSpace(platformFile(t, "warehouse.jsonl")))
 	text := "# Asked for by finance.\n" + strings.Replace(platformFile(t, "rules/daily-report.yaml"), "  key: day\n", "  # As 2027-03-14.\n  key: day\n", 1)
+	text = strings.Replace(text, "24h\n", "24h  # or # more\n", 1)
 	s.Put("/v1/rules/daily-report", strings.ReplaceAll(text, "\n", "\r\n"))
 	b.open("#/rules/daily-report")
 	b.choose("sample topic", "warehouse")

@@ -83,4 +83,6 @@ export function toast(text, tone = "good") {
   const toasts = document.getElementById("toasts"), element = h("div.toast", { class: tone }, sentence(text));
   show(toasts, tone !== "bad" && toasts.querySelector(".bad"), element);
   setTimeout(() => element.remove(), tone === "bad" ? 10_000 : 4000);
+  // It goes along to the page that its own action opens, but on a later one it would seem to be about that.
+  setTimeout(() => addEventListener("hashchange", () => element.remove(), { once: true }), 200);
 }

@@ -60,6 +60,9 @@ function blocksOf(lines) {
   return [...blocks, { lines: between }];
 }
 
+/** @type {(line: string) => string} The comment after a key's value, unless that is in brackets. */
+const commentOn = (line) => /^[^:]+:(?:\s+(?:"(?:\\.|[^"\\])*"|'(?:''|[^'])*'|[^"'[{#\s].*?))??(\s+#.*)$/.exec(line)?.[1] ?? "";
+
 /** @type {(lines: string[], before: Json, after: Json) => string[]} */
 function rewritten(lines, before, after) {
   const blocks = blocksOf(lines);
@@ -69,7 +72,10 @@ function rewritten(lines, before, after) {
     if (!key || same(before[key], after[key])) return head === undefined ? [] : [head, ...body];
     if (after[key] === undefined) return [];
     const indent = /^ */.exec(body.find((line) => /^\s*[^\s#]/.test(line)) ?? "")?.[0];
-    if (!indent || !/^[^:]+:\s*(#.*)?$/.test(head) || !isMap(before[key]) || !isMap(after[key]) || same(after[key], {})) return linesOf(key, after[key]);
+    if (!indent || !/^[^:]+:\s*(#.*)?$/.test(head) || !isMap(before[key]) || !isMap(after[key]) || same(after[key], {})) {
+      const [first, ...rest] = linesOf(key, after[key]);
+      return [first + commentOn(head), ...rest];
+    }
     const inner = body.map((line) => (line.startsWith(indent) ? line.slice(indent.length) : line.trimStart()));
     return [head, ...indented(rewritten(inner, before[key], after[key]), indent)];
   });
