@@ -164,8 +164,7 @@ func (tx *Tx) leaveVersion(run *store.Run, state *store.RunState, v Version) err
 		first = v.from.Flow
 	}
 	basis := first.Basis()
-	_, err := tx.AddStep(store.Step{Run: run.Seq, Key: store.KeyOf(basis.Key), Value: value.Marshal(basis.Value)})
-	return err
+	return tx.EnsureStep(store.Step{Run: run.Seq, Key: store.KeyOf(basis.Key), Value: value.Marshal(basis.Value)})
 }
 
 // noteOn adds to the audit record of the run's retry.

@@ -15,6 +15,8 @@ type Step struct {
 	Value      []byte
 }
 
+const insertStep = `INSERT INTO steps VALUES ($1, $2, $3) ON CONFLICT DO NOTHING`
+
 // AddSteps records those of the steps whose run is still held at their epoch, and returns those claims.
 // The first value of a key stands, so it is safe to call again after any error.
 func (s *Store) AddSteps(ctx context.Context, steps []Step) (held []*Claim, err error) {
@@ -43,7 +45,7 @@ func (s *Store) AddSteps(ctx context.Context, steps []Step) (held []*Claim, err 
 			epochs[claim.ID] = claim.Epoch
 		}
 		standing := slices.DeleteFunc(slices.Clone(steps), func(s Step) bool { return epochs[s.Run] != s.Epoch })
-		return cmp.Or(err, execEach(tx, standing, `INSERT INTO steps VALUES ($1, $2, $3) ON CONFLICT DO NOTHING`,
+		return cmp.Or(err, execEach(tx, standing, insertStep,
 			func(s Step) []any { return []any{s.Run, s.Key, s.Value} }))
 	})
 	return held, err
@@ -51,9 +53,12 @@ func (s *Store) AddSteps(ctx context.Context, steps []Step) (held []*Claim, err 
 
 // AddStep records a step of a locked run, and reports whether it is new.
 func (tx *Tx) AddStep(s Step) (bool, error) {
-	added, err := tx.exec(`INSERT INTO steps VALUES ($1, $2, $3) ON CONFLICT DO NOTHING`, s.Run, s.Key, s.Value)
+	added, err := tx.exec(insertStep, s.Run, s.Key, s.Value)
 	return added > 0, err
 }
+
+// EnsureStep is [Tx.AddStep] without the answer, so it costs no round trip of its own.
+func (tx *Tx) EnsureStep(s Step) error { return tx.later(insertStep, s.Run, s.Key, s.Value) }
 
 // A ListedStep has its value only if that is small.
 type ListedStep struct {
