@@ -85,6 +85,11 @@ func (r *remote) operate(ctx context.Context, work api.BulkWork, detach bool) er
 		return err
 	}
 	op, err := client.Do[operations.Operation](ctx, r.client, client.Request{Method: http.MethodPost, Path: client.Path("operations"), Body: body})
+	if err == nil && op.Value.Total == 0 {
+		workflow, _ := work.Filter["workflow"].(string)
+		rule, _ := work.Filter["rule"].(string)
+		err = r.checkFilterNames(ctx, map[string]string{"workflow": workflow, "rule": rule})
+	}
 	noun := operations.NounOf(work.Action)
 	switch {
 	case err != nil:
