@@ -32,6 +32,9 @@ type Error struct {
 	Message string `json:"message"`
 	Status  int    `json:"status,omitzero"` // of the HTTP response, if one came
 	State   string `json:"state,omitempty"` // the SQLSTATE of a query that failed
+	// Excerpt is about the first 500 bytes of the HTTP response's body, with secrets masked. A server may
+	// echo a secret in an encoding of its own, so show it only to those who may see the run's results.
+	Excerpt string `json:"response_excerpt,omitempty"`
 	// Recoverable is set if a later attempt may well succeed: for a web node's 5xx,
 	// 408, 429, network error or timeout.
 	Recoverable bool `json:"-"`

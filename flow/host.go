@@ -57,7 +57,7 @@ const needsDurableRun = "a durable run: start the flow as a run of the service"
 func (c *cell) hostFailure(ctx context.Context, err error) *Error {
 	if failure, ok := errors.AsType[*Error](err); ok {
 		// It is another run's failure, or a refusal. The host has made the retries that could help by themselves.
-		own := &Error{Code: failure.Code, Message: failure.Message, Status: failure.Status, State: failure.State, Headers: failure.Headers, Body: failure.Body}
+		own := &Error{Code: failure.Code, Message: failure.Message, Status: failure.Status, State: failure.State, Headers: failure.Headers, Body: failure.Body, Excerpt: failure.Excerpt}
 		switch failure.Code {
 		case CodeParams, CodeGuard, CodeNoMatch, CodeLimit, CodeCanceled:
 			own.class = permanent

@@ -231,6 +231,7 @@ func (r *run) secret(ctx context.Context, name string) (value.Value, *Error) {
 func callFailure(call *web.Failure) *Error {
 	failure := failureOf(CodeHTTP, concealed{call.Cause}, call.Message)
 	failure.Status, failure.Headers, failure.Body, failure.RetryAfter = call.Status, call.Headers, call.Body, call.RetryAfter
+	failure.Excerpt = call.Excerpt
 	switch {
 	case errors.Is(call.Cause, ErrRefused):
 		failure.class = permanent

@@ -25,6 +25,7 @@ type FailureGroup struct {
 	FirstAt  time.Time         `json:"first_at"`
 	LastAt   time.Time         `json:"last_at"`
 	Message  string            `json:"message" doc:"That of the newest"`
+	Excerpt  string            `json:"response_excerpt,omitempty" doc:"That of the newest"`
 	Filter   map[string]string `json:"filter" doc:"Selects exactly these failures, in the list or in an operation"`
 }
 
@@ -99,7 +100,7 @@ func groupView(g *store.FailureGroup, within store.FailureFilter) FailureGroup {
 	}
 	return FailureGroup{
 		ID: filter["group"], Kind: g.Kind, Code: g.Code, Workflow: g.Workflow, Node: g.Node, Rule: g.Rule, Topic: g.Topic,
-		Count: g.Count, FirstAt: g.First, LastAt: g.Last, Message: g.Message, Filter: filter,
+		Count: g.Count, FirstAt: g.First, LastAt: g.Last, Message: g.Message, Excerpt: g.Excerpt, Filter: filter,
 	}
 }
 

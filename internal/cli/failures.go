@@ -86,7 +86,8 @@ func failuresCommand() *cobra.Command {
 }
 
 func (r *remote) listFailures(ctx context.Context, query map[string]string, limit int) error {
-	return tabulate(r, client.List[api.Failure](ctx, r.client, client.Path("failures"), query, limit+1), limit, failuresLike(query),
+	failures := client.List[api.Failure](ctx, r.client, client.Path("failures"), query, limit+1)
+	return tabulate(r, orUnknownName(ctx, r, query, failures), limit, failuresLike(query),
 		[]any{"ID", "TIME", "WHAT", "EVENT", "ERROR"},
 		func(f api.Failure) []any {
 			return []any{f.ID, localTime(f.Time), whatFailed(f.FailureDetail), shortened(cmp.Or(f.MessageID, "-")), shortened(f.Code + ": " + f.Message)}
@@ -94,7 +95,8 @@ func (r *remote) listFailures(ctx context.Context, query map[string]string, limi
 }
 
 func (r *remote) listFailureGroups(ctx context.Context, query map[string]string, limit int) error {
-	return tabulate(r, client.List[api.FailureGroup](ctx, r.client, client.Path("failures", "groups"), query, limit+1), limit, failuresLike(query),
+	groups := client.List[api.FailureGroup](ctx, r.client, client.Path("failures", "groups"), query, limit+1)
+	return tabulate(r, orUnknownName(ctx, r, query, groups), limit, failuresLike(query),
 		[]any{"GROUP", "COUNT", "WHAT", "NODE", "RULE", "FIRST", "LAST", "ERROR"},
 		func(g api.FailureGroup) []any {
 			what := whatFailed(store.FailureDetail{Kind: g.Kind, Workflow: g.Workflow, Rule: g.Rule, Topic: g.Topic})
@@ -159,6 +161,7 @@ func (r *remote) describeFailure(f api.Failure) {
 	about.field("time", localTime(f.Time))
 	about.field("what", whatFailed(f.FailureDetail))
 	about.field("error", f.Code+": "+f.Message)
+	about.field("response", f.Excerpt)
 	about.field("run", f.RunID)
 	about.field("node", f.Node)
 	about.field("rule", f.Rule)

@@ -47,6 +47,9 @@ func (r *remote) describeRun(run runs.View) {
 	} else {
 		about.field("error", resultOf(run))
 	}
+	if run.Error != nil {
+		about.field("response", run.Error.Excerpt)
+	}
 	about.field("undone", strings.Join(run.Undone, ", "))
 	if run.UndoFailed {
 		about.field("undoing", "has failed; see pollen failures")

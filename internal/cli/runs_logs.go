@@ -34,6 +34,9 @@ func (r *remote) describeAttempts(logs runs.Logs) {
 		}
 		if attempt.Error != nil {
 			failure = fmt.Sprintf("%s: %v", attempt.Error.Code, attempt.Error)
+			if attempt.Error.Excerpt != "" {
+				failure += "; response: " + attempt.Error.Excerpt
+			}
 		}
 		took := time.Duration(attempt.DurationMS * float64(time.Millisecond)).Round(time.Millisecond)
 		table.row(preciseTime(attempt.StartedAt), attempt.Step, number, attempt.Status, took, failure)

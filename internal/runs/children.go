@@ -239,5 +239,6 @@ func (r *Runner) childFailure(caller string, asked flow.Child, what string, fail
 	if asked.Owner != "" && !r.catalog.May(auth.As(caller), auth.Read, auth.Tenant(asked.Owner)) {
 		return &flow.Error{Code: failure.Code, Message: fmt.Sprintf("%s%q failed; the details are shown only to a client with a grant to read", what, asked.Workflow)}
 	}
-	return &flow.Error{Code: failure.Code, Status: failure.Status, State: failure.State, Message: clip(fmt.Sprintf("%s%q: %v", what, asked.Workflow, failure))}
+	return &flow.Error{Code: failure.Code, Status: failure.Status, State: failure.State, Excerpt: failure.Excerpt,
+		Message: clip(fmt.Sprintf("%s%q: %v", what, asked.Workflow, failure))}
 }

@@ -183,7 +183,7 @@ func textValues(texts []string) []value.Value {
 	return values
 }
 
-// ErrorValue is an error as events and records show it.
+// ErrorValue is an error as events show it.
 func ErrorValue(failure *flow.Error) value.Value {
 	if failure == nil {
 		return nil

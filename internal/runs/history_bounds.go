@@ -115,7 +115,7 @@ func (s *stepHistory) sizeOf(attempt StepAttempt) int {
 	if attempt.Error == nil {
 		return 0
 	}
-	return len(s.Step) + len(attempt.Error.Message) + attemptOutline
+	return len(s.Step) + len(attempt.Error.Message) + len(attempt.Error.Excerpt) + attemptOutline
 }
 
 // attemptBetween describes an attempt from its start until the change that ends it.
@@ -126,7 +126,7 @@ func attemptBetween(start time.Time, end nodeChange, status flow.Status) StepAtt
 		if len(message) > messageBytes {
 			message = strings.ToValidUTF8(message[:messageBytes], "") + "…"
 		}
-		attempt.Error = &flow.Error{Code: failure.Code, Message: message, Status: failure.Status, State: failure.State}
+		attempt.Error = &flow.Error{Code: failure.Code, Message: message, Status: failure.Status, State: failure.State, Excerpt: failure.Excerpt}
 	}
 	return attempt
 }

@@ -54,7 +54,7 @@ func recordSize(record *flow.Record, nodeBytes int) int {
 func (r *Runner) encodeWithin(record *flow.Record, nodeBytes int, history []byte) []byte {
 	limits := r.limits
 	text := value.Append(append(bufferFor(recordSize(record, nodeBytes)+len(history)), `{"result":`...), record.Result)
-	text = value.Append(append(text, `,"error":`...), ErrorValue(record.Error))
+	text = value.Append(append(text, `,"error":`...), storedError(record.Error))
 	if len(record.Undone) > 0 {
 		undone, _ := json.Marshal(record.Undone) // names from a loaded flow
 		text = append(append(text, `,"undone":`...), undone...)
@@ -92,6 +92,15 @@ func (r *Runner) encodeWithin(record *flow.Record, nodeBytes int, history []byte
 		text = append(append(text, `,"history":`...), history...)
 	}
 	return append(text, '}')
+}
+
+// storedError adds the response's excerpt, which stays out of events since those reach mail and webhooks.
+func storedError(failure *flow.Error) value.Value {
+	v := ErrorValue(failure)
+	if fields, ok := v.(*value.Object); ok && failure.Excerpt != "" {
+		fields.Set("response_excerpt", failure.Excerpt)
+	}
+	return v
 }
 
 func shownTime(t time.Time) time.Time { return t.UTC().Truncate(time.Microsecond) }

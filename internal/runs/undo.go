@@ -121,7 +121,7 @@ func (a *Attempt) keepOrigin() error {
 		a.before.failure = new(flow.Error)
 		return json.Unmarshal(value.Marshal(kept), a.before.failure)
 	}
-	return a.RecordPause(flow.Entry{Key: a.originKey(), Value: ErrorValue(a.origin())})
+	return a.RecordPause(flow.Entry{Key: a.originKey(), Value: storedError(a.origin())})
 }
 
 // originKey tells the lives apart, since a run that had nothing to undo may be retried and fail in another way.

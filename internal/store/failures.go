@@ -35,6 +35,7 @@ type FailureDetail struct {
 	Kind      string `json:"kind" enum:"run,undo,match,record,wait,notice,aside,loss"`
 	Code      string `json:"code"`
 	Message   string `json:"message"`
+	Excerpt   string `json:"response_excerpt,omitempty" doc:"The start of the body with which a server refused a web node's call"`
 	Workflow  string `json:"workflow,omitempty"`
 	RunID     string `json:"run_id,omitempty"`
 	Node      string `json:"node,omitempty"`

@@ -37,6 +37,7 @@ type Failure struct {
 	Status     int
 	Headers    *value.Object
 	Body       value.Value
+	Excerpt    string // the start of Body, as one line of text
 	RetryAfter time.Duration
 }
 
@@ -93,6 +94,8 @@ func (r *Request) Rejection(result value.Value) *Failure {
 		return nil
 	}
 	failure := r.fail(int(status), nil, statusLine(int(status)))
+	field, _ = response.Get("body")
+	failure.Excerpt = r.startOf(field)
 	field, _ = response.Get("headers")
 	if headers, ok := field.(*value.Object); ok {
 		header := http.Header{}
@@ -124,8 +127,31 @@ func (r *Request) refused(ctx context.Context, response *http.Response, share *m
 	failure := r.answered(response, nil, message)
 	if err == nil {
 		failure.Body = r.bestEffort(m, body)
+		failure.Excerpt = r.startOf(failure.Body)
 	}
 	return failure
+}
+
+// excerptBytes bounds a [Failure.Excerpt].
+const excerptBytes = 500
+
+// startOf masks before it cuts, since a part of a secret would not be recognised. As in a message, it masks short secrets too.
+func (r *Request) startOf(body value.Value) string {
+	text, isText := body.(string)
+	if !isText && body != nil {
+		text = string(value.Marshal(body))
+	}
+	var line []byte
+	for word := range strings.FieldsSeq(r.secrets.hide(text)) {
+		if len(line) > 0 {
+			line = append(line, ' ')
+		}
+		if line = append(line, word...); len(line) > excerptBytes {
+			line = append(line[:excerptBytes], "…"...)
+			break
+		}
+	}
+	return strings.ToValidUTF8(string(line), "")
 }
 
 func excerpt(m media, body []byte) string {

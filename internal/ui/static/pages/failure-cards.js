@@ -7,6 +7,7 @@ import { h } from "../dom.js";
 import { count, plural, sentence, time } from "../format.js";
 import { jsonView } from "../json.js";
 import { badge, folded, link, source, toast } from "../parts.js";
+import { responseText } from "./run-nodes.js";
 
 /** @import { Content, Json, Visit } from "../types.js" */
 
@@ -69,7 +70,7 @@ export function groupCard(visit, group, refresh) {
       h("h2", titleOf(group, link), " ", badge(group.code, "bad")),
       visit.may("operate") && h("div.actions",
         kind !== "loss" && action(`Redrive${all}`, redrive, { kind: "primary", key: `redrive ${id}` }), action(`Dismiss${all}`, dismiss, { key: `dismiss ${id}` }))),
-    h("p.message.sample-message", sentence(group.message)),
+    h("p.message.sample-message", sentence(group.message)), responseText(group),
     h("p.meta",
       h("a", { href: withQuery("#/failures", { ...filter, view: "each" }) }, group.count > 1 ? `Show all ${count(group.count)}` : "Show it"),
       group.count > 1 ? [part("first", time(group.first_at)), part("last", time(group.last_at))] : time(group.last_at),
@@ -136,7 +137,7 @@ export function failureCard(visit, failure, tick, afterwards) {
       visit.may("operate") && h("div.actions",
         kind !== "loss" && action("Redrive", thenRedraw(() => redriveOne(visit, failure)), { key: `redrive ${id}` }),
         action("Dismiss", thenRedraw(dismiss), { key: `dismiss ${id}` }))),
-    h("p.message", sentence(failure.message)),
+    h("p.message", sentence(failure.message)), responseText(failure),
     h("p.meta", time(failure.time), part("run", link("run", failure.run_id)), kind !== "match" && part("rule", link("rule", failure.rule)), part("message", link("message", failure.message_id))),
     event && folded(`event ${id}`, "The event", jsonView(event, `text ${id}`)),
     bytes && folded(`record ${id}`, data ? "The record" : "The record, in Base64", source(data ?? bytes)));

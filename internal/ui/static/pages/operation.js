@@ -49,7 +49,7 @@ function draw(visit, shown, listed, refresh) {
         status === "running" && visit.may("operate") && action("Stop", stop, { key: `stop ${id}` })],
     }),
     status === "canceled" && notice("plain", sentence(shown.reason.replace(/^it was canceled/, "it was stopped")), "."),
-    shown.waits_for && notice("warn", `It is waiting for room in the pool ${shown.waits_for}, so that live runs do not queue behind it. `, h("a", { href: "#/pools" }, "Resize or resume the pool")),
+    shown.waits_for && notice("warn", `It is waiting for room in the pool ${shown.waits_for}, so that live runs do not queue behind it. `, h("a", { href: "#/pools" }, visit.may("author") ? "Resize or resume the pool" : "See the pool")),
     listed && listed.count > 0 && notice("bad",
       `${listed.capped ? "More than " : ""}${plural(listed.count, "new failure")} since this began. `,
       !shown.version && "Its runs stayed on the versions that they started with. If you have mended a workflow, choose its latest version. ",

@@ -15,8 +15,11 @@ export const stepText = (step) => decodeURIComponent(step.replaceAll("[undo]/", 
 /** @type {(step: string) => string | undefined} The node that a step computes, unless it lies in a fork or a loop. */
 export const nodeOf = (step) => (/\[\d+]/.test(step) ? undefined : decodeURIComponent(step.slice(step.lastIndexOf("/") + 1)));
 
+/** @type {(errorOrFailure: Json) => Content} */
+export const responseText = ({ response_excerpt: excerpt }) => excerpt && h("p.message", h("span.muted", "The server answered "), h("code", excerpt));
+
 /** @type {(error: Json) => Content} */
-export const errorText = (error) => error && h("p.message", badge(error.code, "bad"), " ", sentence(error.message));
+export const errorText = (error) => error && [h("p.message", badge(error.code, "bad"), " ", sentence(error.message)), responseText(error)];
 
 /** @type {(seen: Seen, name: string, passed?: Set<string>) => boolean} A node that is used only inside a fork has no record of its own. */
 function isInFork(seen, name, passed = new Set()) {
