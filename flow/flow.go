@@ -23,6 +23,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/pollen-flow/pollen/internal/lang/web"
 	"github.com/pollen-flow/pollen/internal/spec"
 	"github.com/pollen-flow/pollen/internal/spec/diag"
 	"github.com/pollen-flow/pollen/internal/spec/document"
@@ -97,6 +98,7 @@ type Flow struct {
 	asks                   bool
 	requestInLib           bool // a lib defines that name, which the built-in one must not hide
 	publishesTo, approvers []Reference
+	holes                  []web.Hole
 	ancestry               ancestry
 	widest                 int // the largest parallel of any fork
 

@@ -66,6 +66,7 @@ func (l *loader) readPlaceholders(template *web.Template, d draft) (inputs []inp
 				l.plainReads = append(l.plainReads, plainRead{d.node, in, strings.TrimSpace(expr)})
 			}
 		}
+		l.flow.noteHoles(in)
 		inputs = append(inputs, in)
 	}
 	for _, lookalike := range template.Lookalikes {

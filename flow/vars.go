@@ -6,6 +6,7 @@ import (
 	"regexp"
 	"slices"
 
+	"github.com/pollen-flow/pollen/internal/lang/web"
 	"github.com/pollen-flow/pollen/value"
 )
 
@@ -28,6 +29,20 @@ func varsIn(expr string) (uses []varUse) {
 		}
 	}
 	return uses
+}
+
+// Holes lists the secrets that the flow's placeholders insert, and the vars for which they have no default.
+func (f *Flow) Holes() []web.Hole { return f.holes }
+
+func (f *Flow) noteHoles(in input) {
+	if in.secret != "" {
+		f.holes = append(f.holes, web.Hole{Name: in.secret, IsSecret: true})
+	}
+	for _, use := range in.vars {
+		if !use.optional {
+			f.holes = append(f.holes, web.Hole{Name: use.name})
+		}
+	}
 }
 
 // evaluateWithVars evaluates a placeholder in the cell's scope, to which it adds the vars that the placeholder reads.

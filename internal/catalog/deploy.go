@@ -180,16 +180,19 @@ func (d *deploying) addProblems(upload Upload, err error) {
 // plan fills p and the steps. Its error is a mistake in a definition; what else stands in the way is in the steps.
 func (d *deploying) plan(ctx context.Context, p *Plan) error {
 	d.Plan, d.steps, d.problems, d.projectOf = p, nil, nil, p.projects(p.who.Owner)
-	var changed []*Entry
+	read := p.catalog.config.Store.Read(ctx)
 	for i, entry := range d.entries {
-		step := d.compare(d.Definitions[i], entry)
-		if d.steps = append(d.steps, step); step.Entry != nil {
-			changed = append(changed, step.Entry)
-		}
+		d.steps = append(d.steps, d.compare(d.Definitions[i], entry))
 	}
 	missing := d.findMissing()
-	if err := d.checkETags(); err != nil {
+	if err := cmp.Or(d.checkETags(), d.handOverToTwins(read, missing)); err != nil {
 		return err
+	}
+	var changed []*Entry
+	for _, step := range d.steps {
+		if step.Entry != nil {
+			changed = append(changed, step.Entry)
+		}
 	}
 	p.expect(changed)
 	for i, step := range d.steps[:len(d.entries)] {
@@ -203,13 +206,21 @@ func (d *deploying) plan(ctx context.Context, p *Plan) error {
 	for _, step := range missing {
 		d.prune(step)
 	}
-	if err := p.identifyRules(p.catalog.config.Store.Read(ctx)); err != nil {
+	if err := p.identifyRules(read); err != nil {
 		return err
 	}
+	successors := map[string]*Entry{} // the steps of new rules come before those of missing ones
 	for _, step := range d.steps {
-		d.noteRename(step)
+		if d.noteRename(step); step.RenamedFrom != "" {
+			successors[step.RenamedFrom] = step.Entry
+		}
 		d.keepPause(step)
+		d.warnOfResize(step)
+		if err := cmp.Or(d.keepHeldEvents(read, step, successors[step.Name]), d.warnOfOverwrite(read, step)); err != nil {
+			return err
+		}
 	}
+	d.warnOfUnset(ctx)
 	if !maps.Equal(d.projectOf, p.before.projects(p.who.Owner)) || len(p.leaving) > 0 {
 		p.setProjects(p.who.Owner, d.projectOf)
 	}
@@ -228,6 +239,12 @@ func (d *deploying) reaches(kind string) bool {
 	return KindNamed(kind).Access != AdminOnly || d.who.Owner == auth.Admin && d.May(d.who.Actor, auth.Manage, auth.Service{})
 }
 
+// isHidden reports whether a definition is a topic that the owner may neither read nor write, and so must not learn of.
+func (d *deploying) isHidden(entry *Entry) bool {
+	topic := specOf[*Topic](entry)
+	return topic != nil && !d.MayListen(d.who.Owner, entry.Name.Name) && !d.May(auth.As(d.who.Owner), auth.Trigger, &topic.Rights)
+}
+
 // compare finds out whether a definition changes, and which project it then belongs to.
 func (d *deploying) compare(upload Upload, entry *Entry) *Step {
 	step, current := &Step{Kind: entry.Kind, Name: entry.Name.Name, File: upload.File, Action: ActionNone}, d.before.get(entry.Name)
@@ -235,7 +252,9 @@ func (d *deploying) compare(upload Upload, entry *Entry) *Step {
 	differs, diff := compare(current, entry, d.who.Can(auth.ToAuthor) && d.May(d.who.Actor, auth.Manage, auth.Tenant(d.who.Owner)))
 	if !d.reaches(entry.Kind) {
 		if differs {
-			step.Action = ActionUpdate
+			if step.Action = ActionUpdate; current == nil || d.isHidden(current) {
+				step.Action = ActionCreate
+			}
 			step.refuse(refusal.Forbidden, "the %s %q is not on the service as it is here, and only the admin may change %[1]ss", entry.Kind, step.Name)
 		}
 		return step
@@ -293,7 +312,7 @@ func (d *deploying) settleMissing(step *Step, twin string, whole map[Scope]bool)
 	project := d.projectOf[name]
 	why := fmt.Sprintf("the project %q no longer has the %s %q", project, step.Kind, step.Name)
 	if twin != "" {
-		why = fmt.Sprintf("the new rule %q does the same as the rule %q, so each event would act twice", twin, step.Name)
+		why = fmt.Sprintf("the rule %q does the same as the rule %q, so each event would act twice", twin, step.Name)
 	}
 	switch isForeign := project != "" && len(whole) > 0 && !whole[Scope{Project: project}] && !whole[Scope{project, step.Kind}]; {
 	case d.Keep:
@@ -312,26 +331,6 @@ func (d *deploying) settleMissing(step *Step, twin string, whole map[Scope]bool)
 	d.leaving[name] = true
 }
 
-// twins finds the enabled rules that are not given, and whose work a new rule would repeat. It catches a
-// rename where no project can: in a single file, or of a rule from before the service remembered projects.
-func (d *deploying) twins(given map[store.Name]bool) map[store.Name]string {
-	added, topics := map[string]string{}, map[string]bool{}
-	for _, step := range d.steps {
-		if rule := specOf[*Rule](step.Entry); rule != nil && rule.Enabled && step.Action == ActionCreate {
-			added[workOf(step.Entry, rule)], topics[rule.Topic] = step.Name, true
-		}
-	}
-	twins := map[store.Name]string{}
-	for _, entry := range d.before.List(KindRule, d.who.Owner) {
-		if rule := specOf[*Rule](entry); rule != nil && rule.Enabled && topics[rule.Topic] && !given[entry.Name] {
-			if twin := added[workOf(entry, rule)]; twin != "" {
-				twins[entry.Name] = twin
-			}
-		}
-	}
-	return twins
-}
-
 func (d *deploying) checkETags() error {
 	for _, step := range d.steps {
 		if d.ETags == nil || !step.Differs() || step.ETag == d.ETags[step.Kind+"/"+step.Name] || !d.reaches(step.Kind) {
@@ -348,6 +347,10 @@ func (d *deploying) put(upload Upload, step *Step) {
 		if edited, err := d.catalog.compile(current.withKeys(edit), current.Owner); err == nil {
 			step.Entry = edited
 		}
+	}
+	step.Entry.Saved.Deployed = true
+	if twin := d.get(step.Entry.Name); twin != nil && step.Entry.replaces != nil { // its own ID ends, and its gate with it
+		d.add(&Entry{Definition: &store.Definition{Name: twin.Name, Deleted: true, Saved: store.Saved{Note: "to go on where its twin stops"}}})
 	}
 	planned := len(d.changes)
 	switch err := d.putAs(step.Entry, Replace); refusal.KindOf(err) {
@@ -376,7 +379,9 @@ func (d *deploying) prune(step *Step) {
 		err = d.remove(name, d.leaving)
 		// As on an empty service, the project's own rules register the topic that they name.
 		if err != nil && name.Kind == KindTopic && !slices.ContainsFunc(d.usersOf(name), func(user *Entry) bool { return d.projectOf[user.Name] != d.projectOf[name] }) {
-			d.add(d.catalog.defaultTopic(name.Name))
+			reset := d.catalog.defaultTopic(name.Name)
+			d.add(reset)
+			reset.LeftProject = d.projectOf[name]
 			delete(d.projectOf, name)
 			step.Action, err = ActionReset, nil
 		}
@@ -420,6 +425,32 @@ func (d *deploying) keepPause(step *Step) {
 	case step.Kind == KindWorkflow:
 		step.Warnings = append(step.Warnings, fmt.Sprintf("the pool %q stays paused until it is resumed", pool))
 	}
+}
+
+// keepHeldEvents refuses to prune a rule that is paused or has a queue, and tells of the other ways in which a step drops events.
+// successor is the rule that the step's is renamed to, or nil.
+func (d *deploying) keepHeldEvents(read store.Reader, step *Step, successor *Entry) error {
+	was := specOf[*Rule](d.before.get(d.nameOf(step)))
+	if was == nil || !was.Enabled || step.Entry == nil && step.Action != ActionDelete {
+		return nil
+	}
+	next := specOf[*Rule](cmp.Or(step.Entry, successor))
+	if next != nil && next.Enabled {
+		return nil
+	}
+	held, err := read.Holding(was.ID())
+	switch {
+	case held.Queued > 0 && next == nil:
+		step.refuse(refusal.Conflict, "the rule %q has events in its queue (%d), which deleting it would drop; resume it and let them act first, or drop them with: pollen delete rule %[1]q",
+			step.Name, held.Queued)
+	case was.Held && next == nil:
+		step.refuse(refusal.Conflict, "the rule %q is paused, and keeps its matches for later; resume it first, or delete it with: pollen delete rule %[1]q", step.Name)
+	case held.Queued > 0:
+		step.warnf("disabling the rule %q drops the events in its queue (%d); a pause would keep them", step.Name, held.Queued)
+	case !held.Due.IsZero():
+		step.warnf("the gate of the rule %q is still open, and the events that it holds are dropped", step.Name)
+	}
+	return err
 }
 
 // refusal gathers the steps' obstacles, under the kind of the first.

@@ -32,6 +32,7 @@ type Entry struct {
 	// These are for the plan that saves it.
 	endsPause              bool
 	renamedFrom, renamedTo string
+	replaces               *Entry // the rule that it is known to be a renaming of
 }
 
 // A reference is a place where a definition names another.

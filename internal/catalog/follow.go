@@ -38,13 +38,13 @@ func (c *Catalog) refresh(ctx context.Context, saved []*Entry) error {
 	for _, entry := range saved {
 		compiled[entry.Revision] = entry
 	}
-	changes := make([]succession, len(versions))
-	for i, d := range versions {
+	changes := make([]succession, 0, len(versions))
+	for _, d := range versions {
 		entry := compiled[d.Revision]
 		if entry == nil {
 			entry = c.Restore(d)
 		}
-		changes[i] = next.fileNext(entry)
+		changes = append(changes, next.fileNext(entry)...)
 	}
 	topics := c.publish(next, changes, cutovers)
 	if known == 0 {

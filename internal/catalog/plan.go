@@ -40,6 +40,9 @@ func (p *Plan) add(entry *Entry) {
 		carried = current.Carried
 	}
 	carried.Held = carried.Held && !entry.endsPause && !entry.Deleted
+	if carried.LeftProject = ""; entry.Deleted && entry.Kind != kindProject {
+		carried.LeftProject = p.before.ProjectOf(entry.Name)
+	}
 	entry.carry(carried)
 	after := p.at.Load()
 	after.revision++

@@ -87,6 +87,11 @@ func targetOf(r *Rule) [3]string {
 // pairRenames finds for some of the new rules the one that each replaces, among those that are gone.
 func pairRenames(gone, added []*Entry, isLeaving func(store.Name) bool) map[*Entry]*Entry {
 	replaces := map[*Entry]*Entry{}
+	for _, entry := range added {
+		if entry.replaces != nil && slices.Contains(gone, entry.replaces) { // unless its deletion was refused
+			replaces[entry] = entry.replaces
+		}
+	}
 	pair := func(likeness func(*Entry, *Rule) string, mayPair func(*Rule) bool) {
 		alike := map[string][]*Entry{}
 		taken := map[*Entry]bool{}
@@ -114,12 +119,24 @@ func pairRenames(gone, added []*Entry, isLeaving func(store.Name) bool) map[*Ent
 	pair(func(_ *Entry, r *Rule) string { return fmt.Sprintf("%q %q", r.Topics(), r.Match) }, func(old *Rule) bool {
 		return old.Run != nil && isLeaving(store.Name{Kind: KindWorkflow, Owner: old.Run.Owner, Name: old.Run.Workflow})
 	})
+	// A rule may get an earlier name back along with its earlier work, as when a commit is reverted.
+	for back := 1; back <= formerNamesKept; back++ {
+		pair(func(e *Entry, r *Rule) string {
+			name := e.Name.Name
+			if isLeaving(e.Name) {
+				name = e.FormerNames[len(e.FormerNames)-back]
+			}
+			return fmt.Sprintf("%q %q", r.Topics(), name)
+		}, func(old *Rule) bool { return len(old.FormerNames) >= back })
+	}
 	return replaces
 }
 
-// newRules lists the rules that the plan adds under names that are free.
+// newRules lists the rules that the plan adds under names that are free, or in the place of another.
 func (p *Plan) newRules() []*Entry {
-	return slices.DeleteFunc(slices.Clone(p.changes), func(e *Entry) bool { return e.Kind != KindRule || e.Deleted || p.before.get(e.Name) != nil })
+	return slices.DeleteFunc(slices.Clone(p.changes), func(e *Entry) bool {
+		return e.Kind != KindRule || e.Deleted || p.before.get(e.Name) != nil && e.replaces == nil
+	})
 }
 
 // identifyRules gives each new rule its ID, once the plan is whole. In the plan, a renamed rule comes before the deletion of its old name.
@@ -132,7 +149,7 @@ func (p *Plan) identifyRules(read store.Reader) error {
 	var gone []*Entry
 	deletions := map[store.Name]*Entry{}
 	for _, entry := range p.changes {
-		if entry.Deleted {
+		if entry.Deleted && p.get(entry.Name) == nil {
 			gone, deletions[entry.Name] = append(gone, p.before.get(entry.Name)), entry
 		}
 	}
@@ -142,9 +159,13 @@ func (p *Plan) identifyRules(read store.Reader) error {
 		name := entry.Name.Name
 		var carried store.Carried
 		entry.renamedFrom = "" // by an earlier plan, which another change has overtaken
+		entry.replaces = nil   // or the catalog would keep every earlier version in memory
 		if old := replaces[entry]; old != nil {
 			former := append(slices.DeleteFunc(slices.Clone(old.FormerNames), func(n string) bool { return n == name }), old.Name.Name)
 			carried = store.Carried{Held: old.Held, Identity: old.RuleID().Rule, FormerNames: former[max(len(former)-formerNamesKept, 0):]}
+			if twin := p.before.get(entry.Name); twin != nil {
+				carried.Held = twin.Held
+			}
 			entry.renamedFrom, entry.Saved.Note = old.Name.Name, fmt.Sprintf("renamed from %q", old.Name.Name)
 			deletions[old.Name].renamedTo, deletions[old.Name].Saved.Note = name, fmt.Sprintf("renamed to %q", name)
 		} else {
@@ -168,9 +189,9 @@ func (p *Plan) identifyRules(read store.Reader) error {
 }
 
 // fileNext is [snapshot.file] for an instance that follows the log. A rule replaces the one that has its ID, whatever its name.
-func (s *snapshot) fileNext(entry *Entry) succession {
+func (s *snapshot) fileNext(entry *Entry) []succession {
 	if entry.Kind != KindRule {
-		return succession{s.file(entry, entry.Revision), entry}
+		return []succession{{s.file(entry, entry.Revision), entry}}
 	}
 	v := View{&s.self}
 	predecessor := v.ruleWith(entry.RuleID())
@@ -181,5 +202,9 @@ func (s *snapshot) fileNext(entry *Entry) succession {
 	case old != nil && (entry.Deleted || entry.RuleID() != old.RuleID()) && v.ruleWith(old.RuleID()) != nil:
 		old = nil // it has been renamed, and its successor has dealt with it
 	}
-	return succession{old, entry}
+	if !entry.Deleted && predecessor != nil && predecessor != old && len(entry.FormerNames) > 0 {
+		// It has the name of one rule and the ID of another, since this instance has not seen the deletion in between.
+		return []succession{{old, &Entry{Definition: &store.Definition{Name: entry.Name, Deleted: true}}}, {predecessor, entry}}
+	}
+	return []succession{{old, entry}}
 }

@@ -2,9 +2,7 @@ package catalog
 
 import (
 	"bytes"
-	"cmp"
 	"context"
-	"fmt"
 	"maps"
 	"math"
 
@@ -110,39 +108,10 @@ func previous(read store.Reader, name store.Name, current *Entry) (*store.Defini
 		return &store.Definition{Name: current.Name, Source: []byte(unresized)}, nil
 	case current == nil:
 		return nil, refusal.NotFound.Errorf("no version of the %s %q is stored", name.Kind, name.Name)
+	case len(current.FormerNames) > 0:
+		return nil, refusal.Conflict.Errorf("the rule %q has no earlier version; to undo its renaming, roll back the rule %q", name.Name, current.FormerNames[len(current.FormerNames)-1])
 	}
 	return nil, refusal.Conflict.Errorf("the %s %q has no earlier version", name.Kind, name.Name)
-}
-
-// Rollback saves an earlier version anew, with the checks of Put. Version 0 stands for the one before the latest edit or deletion.
-func (c *Catalog) Rollback(ctx context.Context, who auth.Caller, name store.Name, version int64, only Precondition) (*Entry, error) {
-	if name.Kind == KindSecret {
-		_, unknown := c.History(ctx, name, store.Page{Limit: 1})
-		return nil, cmp.Or(unknown, refusal.Conflict.Errorf("a secret's earlier values are erased, so it cannot be rolled back; set it again"))
-	}
-	return c.revise(ctx, who, name, only, func(p *Plan, current *Entry) (err error) {
-		var old *store.Definition
-		if read := c.config.Store.Read(ctx); version == 0 {
-			old, err = previous(read, name, current)
-		} else {
-			old, err = numbered(read, name, version)
-		}
-		if err != nil {
-			return err
-		}
-		draft := Draft{Kind: old.Kind, Name: name.Name, Source: old.Source, Files: old.Files, stored: true}
-		if name.Kind == KindClient && current == nil { // one that exists keeps its present token, as on any save
-			return cmp.Or(p.checkFree(name.Name), refusal.NotFound.Errorf("there is no client %q", name.Name))
-		}
-		entry, err := c.compile(draft, old.Owner)
-		if err != nil {
-			return err
-		}
-		if old.Version > 0 {
-			entry.Saved.Note = fmt.Sprint("rolled back to version ", old.Version)
-		}
-		return p.putAs(entry, Replace)
-	})
 }
 
 // revise changes one definition in a way that depends on its stored version, which is nil if there is none. It returns the outcome.

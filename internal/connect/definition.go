@@ -54,6 +54,9 @@ func (k *Keys) Definition() *Definition {
 	return d
 }
 
+// Holes lists the vars and secrets that it needs. The caller must not change the list.
+func (d *Definition) Holes() []web.Hole { return d.holes }
+
 func (d *Definition) settings() []setting {
 	h := d.http
 	if h == nil {

@@ -86,6 +86,18 @@ func (a *Auth) Trust(vars Vars) (*identity.Trust, error) {
 	return trust, trust.Check()
 }
 
+// Holes lists the vars that the check of a caller needs. a may be nil.
+func (a *Auth) Holes() []web.Hole {
+	if a == nil {
+		return nil
+	}
+	holes := slices.Concat(a.jwt.Issuer.Holes, a.jwt.JWKS.Holes)
+	for _, audience := range a.jwt.Audience {
+		holes = append(holes, audience.Holes...)
+	}
+	return holes
+}
+
 // A setting is text that may have vars in it.
 type setting struct {
 	web.Setting

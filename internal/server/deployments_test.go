@@ -147,3 +147,26 @@ func TestEventsCannotPutWorkflowsWithTheSameRoute(t *testing.T) {
 		wantColumn(t, s.Await("/v1/workflows", 1), "name", "first")
 	})
 }
+
+func TestADeploymentFindsVarsInTheEnvironmentOfTheAdminOnly(t *testing.T) {
+	t.Setenv("POLLEN_VAR_URL", "https://shop.example")
+	t.Setenv("POLLEN_SECRET_KEY", "k")
+	s := servicetest.Start(t, servicetest.Config(t))
+	d := shop("connection/shop", `http: {url: "#{var.URL}", headers: {X-Key: "#{secret.KEY}"}}`)
+	if reply := deploy(s.Client, 200, d); strings.Contains(reply.Body, "not set") {
+		t.Errorf("the admin got %s", reply.Body)
+	}
+	ann := s.Bearing(s.Post("/v1/clients", `{id: ann}`).Text("token"))
+	deploy(ann, 200, d, "the var URL, which is not set", "the secret KEY, which is not set")
+}
+
+func TestAClientsPlanWouldCreateATopicThatItCannotSee(t *testing.T) {
+	s := servicetest.Start(t, servicetest.Config(t))
+	ann := s.Bearing(s.Post("/v1/clients", `{id: ann}`).Text("token"))
+	s.Post("/v1/topics", `{name: closed}`)
+	s.Post("/v1/topics", `{name: open, readers: [ann]}`)
+	for topic, action := range map[string]string{"new": "create", "closed": "create", "open": "update"} {
+		body, _ := json.Marshal(shop("topic/"+topic, `id: n`)) // plain fields
+		ann.Expect(200, "POST", "/v1/deployments/plan", string(body), `"action":"`+action+`"`)
+	}
+}

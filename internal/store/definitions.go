@@ -35,6 +35,7 @@ type Saved struct {
 	Actor    string `json:"actor,omitempty"`
 	By       string `json:"by,omitempty"`
 	Referrer string `json:"referrer,omitempty"`
+	Deployed bool   `json:"deployed,omitzero"` // a deployment saved it
 }
 
 // Carried is what a definition has beside its text, and hands on to its next version.
@@ -43,6 +44,8 @@ type Carried struct {
 	// Identity stands for a rule's name in its [RuleID], if that is not the name itself.
 	Identity    string   `json:"identity,omitempty"`
 	FormerNames []string `json:"former_names,omitempty"` // of a rule, oldest first
+	// LeftProject is the project that the definition was in until this version deleted or reset it. It is not handed on.
+	LeftProject string `json:"left_project,omitempty"`
 }
 
 // RuleID is what a rule is known by in the store. It outlasts a renaming.

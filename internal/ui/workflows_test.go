@@ -124,6 +124,8 @@ func TestAClientResizesAndPausesItsOwnPool(t *testing.T) {
 	operator.see("tr", "ann/price", "paused")
 	operator.seeNo("main", "ovens")
 	operator.seeNo("button", "Resize")
+	operator.see("tr", "An author can resize it")
+	operator.inspect("pools-operator")
 	operator.press("button", "Resume")
 	operator.see("tr", "ann/price", "of 3", "Pause")
 	ann.AwaitRun(run, "succeeded")
@@ -149,4 +151,21 @@ func TestTheAdminAddsAndDeletesASharedPool(t *testing.T) {
 	b.press("dialog button", "Delete the pool")
 	b.seeNo("td", "ovens")
 	s.Expect(404, "GET", "/v1/pools/ovens", "")
+}
+
+func TestRestoringARenamedRuleUndoesTheRename(t *testing.T) {
+	s, b := start(t)
+	s.Post("/v1/workflows", `{name: w, nodes: {out: {body: 1}}}`)
+	for _, name := range []string{"orders", "place"} {
+		s.Expect(200, "POST", "/v1/deployments", `{"prune": true, "definitions": [{"kind": "rule", "name": "`+name+`", "text": "{topic: in, match: n > 0, run: w}"}]}`)
+	}
+	b.signIn(servicetest.AdminToken)
+	b.allowRefusal("/v1/rules/orders")
+	b.open("#/rules/orders")
+	b.press("button", "Restore")
+	b.see("dialog", `renamed to "place"`, "Restoring undoes that")
+	b.inspect("restore-renamed")
+	b.press("dialog button", "Restore to version 1")
+	b.see("body", `the rule "place" is deleted`)
+	s.Expect(404, "GET", "/v1/rules/place", "")
 }

@@ -34,6 +34,12 @@ async function textAt(address, version) {
   return joinFiles(text, Object.entries(files));
 }
 
+/** @type {(address: string) => Promise<Content>} Says what restoring does to a rule that is gone because it was renamed. */
+async function renameRemark(address) {
+  const { items: [{ note }] } = await get(withQuery(`${address}/versions`, { limit: 1 }));
+  return note?.startsWith("renamed to") && h("p.message", `It was ${note}. Restoring undoes that: the newer name is deleted, and this one takes back the message ids and the held events.`);
+}
+
 /**
  * Saves an earlier version anew, after showing what that changes.
  * @param {Visit} visit
@@ -47,12 +53,12 @@ export function rollBackButton(visit, kind, name, version, stored) {
   async function submit() {
     const saved = await call("POST", `${address}/rollback`, { body: { version }, etag: stored?.etag }).catch((error) =>
       Promise.reject(error.status === 412 ? new Error(`Nothing was saved: the ${kind} has changed since this page was opened. Reload it to see how.`) : error));
-    toast(`Version ${saved.version} of ${name} is now as version ${version} was.`);
+    toast([`Version ${saved.version} of ${name} is now as version ${version} was.`, ...(saved.warnings ?? []).map(sentence)].join(" "));
     visit.go(withQuery(visit.page, { ...visit.query, version: "" }));
   }
   return visit.may("author") && !stored?.file && kind !== "secret" && action(verb, async () => {
-    const [now, then] = await Promise.all([stored ? textAt(address, stored.version) : "", textAt(address, version)]);
-    if (!visit.signal.aborted) await ask({ title: `${verb} the ${kind} ${name} to version ${version}?`, fields: diffView(now, then), label: `${verb} to version ${version}`, submit });
+    const [now, then, remark] = await Promise.all([stored ? textAt(address, stored.version) : "", textAt(address, version), !stored && renameRemark(address)]);
+    if (!visit.signal.aborted) await ask({ title: `${verb} the ${kind} ${name} to version ${version}?`, fields: [remark, diffView(now, then)], label: `${verb} to version ${version}`, submit });
   }, { key: `roll back ${name} ${version}` });
 }
 
