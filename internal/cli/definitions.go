@@ -2,7 +2,6 @@ package cli
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"math"
 	"net/http"
@@ -24,7 +23,7 @@ func definitionCommands() []*cobra.Command {
 		applyCommand(), getCommand(), versionsCommand(), rollbackCommand(), deleteCommand(),
 		pauseCommand("pause", "Pause rules or pools until they are resumed; a workflow stands for its pool"),
 		pauseCommand("resume", "Resume paused rules or pools; a pool gets back the size that it had"),
-		secretCommand(),
+		resizeCommand(), secretCommand(),
 	}
 }
 
@@ -88,6 +87,8 @@ type savedDefinition struct {
 	Version  int64    `json:"version"`
 	Slots    *int     `json:"slots"`
 	Paused   bool     `json:"paused"`
+	Project  string   `json:"project"`
+	Queued   int      `json:"queued"`
 	Warnings []string `json:"warnings"`
 }
 
@@ -97,6 +98,10 @@ func deleteCommand() *cobra.Command {
 		Use: "delete KIND NAME...", Short: "Delete definitions", Example: "  pollen delete rule chocolate-donuts", Args: cobra.MinimumNArgs(2),
 	}, func(ctx context.Context, kind *catalog.Kind, names []string) error {
 		for _, name := range names {
+			var before client.Reply[savedDefinition]
+			if kind.Name == catalog.KindRule {
+				before, _ = client.Get[savedDefinition](ctx, r.client, "rules", name) // a grant to delete need not be one to read
+			}
 			if _, err := client.Do[struct{}](ctx, r.client, client.Request{Method: http.MethodDelete, Path: pathOf(kind, name)}); err != nil {
 				return err
 			}
@@ -106,6 +111,9 @@ func deleteCommand() *cobra.Command {
 					r.say("The pool %s has the size that its workflow gives it.", name)
 				} else {
 					r.say("Deleted the %s %s.", kind.Name, name)
+				}
+				if queued := before.Value.Queued; queued > 0 {
+					r.warn([]string{fmt.Sprintf("that dropped the %s in its queue; pollen rollback and then pollen backfill can make up for it", plural(queued, "event"))})
 				}
 			}); err != nil {
 				return err
@@ -149,6 +157,9 @@ func rollbackCommand() *cobra.Command {
 			} else {
 				r.say("Rolled back the %s %s.", kind.Name, names[0])
 			}
+			if kind.Name == catalog.KindWorkflow {
+				r.say("Runs that have begun stay on their version. To move the failed ones to this: pollen redrive --workflow %s --latest", names[0])
+			}
 			if saved.Paused {
 				saved.Warnings = append(saved.Warnings, "it stays paused until it is resumed")
 			}
@@ -175,35 +186,23 @@ func pauseCommand(verb, short string) *cobra.Command {
 }
 
 func (r *remote) setPaused(ctx context.Context, verb string, kind *catalog.Kind, name string) error {
-	var others string
-	if kind.Name == catalog.KindWorkflow {
-		workflow, err := client.Get[*value.Object](ctx, r.client, "workflows", name)
-		if err != nil {
-			return err
-		}
-		if kind, name = catalog.KindNamed(catalog.KindPool), textAt(workflow.Value, "runs_in"); name == "" {
-			return errors.New("the workflow no longer compiles, so it has no pool")
-		}
-		if _, own := catalog.OwnerOfPool(name); !own {
-			others = " It is shared, so that holds for all its workflows."
-		}
-	}
-	reply, err := client.Do[savedDefinition](ctx, r.client, client.Request{Method: http.MethodPost, Path: pathOf(kind, name, verb)})
-	if _, own := catalog.OwnerOfPool(name); kind.Name == catalog.KindPool && !own && others == "" &&
-		slices.Contains([]int{http.StatusNotFound, http.StatusForbidden}, client.Status(err)) {
-		// People call a workflow's own pool by the workflow's name.
-		if workflow, missing := client.Get[*value.Object](ctx, r.client, "workflows", name); missing == nil && strings.HasSuffix(textAt(workflow.Value, "runs_in"), "/"+name) {
-			return r.setPaused(ctx, verb, kind, textAt(workflow.Value, "runs_in"))
-		}
+	changed, err := changedPool{name: name}, error(nil)
+	if kind.Name == catalog.KindRule {
+		changed.reply, err = client.Do[savedDefinition](ctx, r.client, client.Request{Method: http.MethodPost, Path: pathOf(kind, name, verb)})
+	} else {
+		changed, err = r.changePool(ctx, kind, name, func(pool string) client.Request {
+			return client.Request{Method: http.MethodPost, Path: client.Path("pools", pool, verb)}
+		})
+		kind = catalog.KindNamed(catalog.KindPool)
 	}
 	if err != nil {
 		return err
 	}
-	return answer(r, reply, func(saved savedDefinition) {
+	return answer(r, changed.reply, func(saved savedDefinition) {
 		if verb == "resume" && saved.Slots != nil {
-			r.say("The pool %s is resumed, with %s.%s", name, plural(*saved.Slots, "slot"), others)
+			r.say("The pool %s is resumed, with %s.%s", changed.name, plural(*saved.Slots, "slot"), changed.others)
 		} else {
-			r.say("The %s %s is %sd.%s", kind.Name, name, verb, others)
+			r.say("The %s %s is %sd.%s", kind.Name, changed.name, verb, changed.others)
 		}
 	})
 }

@@ -65,5 +65,6 @@ export function poolButtons(visit, pool, refresh) {
     mayEdit && defined !== undefined && slots > 0 && action(`Reset to ${defined}`, reset, { key: `reset ${name}` }),
     mayEdit && !isOwn && deleteButton(visit, "pool", pool, { after: refresh }),
     mayEdit && action("Resize", resize, { key: `resize ${name}` }),
+    visit.may("operate") && !visit.may("author") && h("span.hint", "An author can resize it."),
     visit.may("operate") && (slots === 0 ? action("Resume", resume, { key: `resume ${name}`, kind: "primary" }) : action("Pause", pause, { key: `pause ${name}` })));
 }
