@@ -48,7 +48,8 @@ func (r *remote) addRunFilters(cmd *cobra.Command) func() (map[string]string, er
 }
 
 func (r *remote) listRuns(ctx context.Context, filters map[string]string, limit int) error {
-	return tabulate(r, client.List[runs.View](ctx, r.client, client.Path("runs"), filters, limit+1), limit, "runs",
+	found := client.List[runs.View](ctx, r.client, client.Path("runs"), filters, limit+1)
+	return tabulate(r, orUnknownName(ctx, r, filters, found), limit, "runs",
 		[]any{"ID", "WORKFLOW", "STATUS", "CREATED", "FINISHED", "CAUSE", "PARAMS", "RESULT"},
 		func(run runs.View) []any {
 			finished := "-"
