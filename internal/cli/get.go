@@ -25,9 +25,9 @@ import (
 // listedKeys are the columns that a kind has between its name and its version.
 var listedKeys = map[string][]string{
 	catalog.KindTopic:    {"lag", "project"},
-	catalog.KindPool:     {"slots", "paused", "running", "queued", "project"},
+	catalog.KindPool:     {"slots", "defined_slots", "paused", "running", "queued", "project"},
 	catalog.KindWorkflow: {"runs_in", "project"},
-	catalog.KindRule:     {"topic", "state", "project"},
+	catalog.KindRule:     {"topic", "state", "queued", "project"},
 	catalog.KindVar:      {"value"},
 	catalog.KindClient:   {"email"},
 	catalog.KindGrant:    {"operations"},
