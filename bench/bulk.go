@@ -156,7 +156,7 @@ func (o *outage) timeLiveEvents() error {
 
 // timeOperations redrives the failures that are left, and then reruns all of their runs. Each run must succeed exactly once.
 func (o *outage) timeOperations() error {
-	for i, work := range [][2]string{{"redrive", redriveBroken}, {"rerun", `{"action": "rerun", "filter": {"workflow": "broken"}}`}} {
+	for i, work := range [][2]string{{"redrive", redriveBroken}, {"rerun", `{"action": "rerun", "all": true, "filter": {"workflow": "broken"}}`}} {
 		before, errUsage := o.usage()
 		started := time.Now()
 		op, err := o.begin(work[1])

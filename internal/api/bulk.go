@@ -17,7 +17,7 @@ import (
 type BulkWork struct {
 	Action  string         `json:"action" enum:"redrive,dismiss,retry,rerun,cancel" doc:"The first two act on failures, and the others on runs"`
 	Filter  map[string]any `json:"filter,omitempty" doc:"The filters of the list of failures or of runs, or else only ids, which is a list"`
-	All     bool           `json:"all,omitzero" required:"false" doc:"Allows an empty filter, which selects everything"`
+	All     bool           `json:"all,omitzero" required:"false" doc:"Allows an empty filter, which selects everything, and a rerun of succeeded runs without a status"`
 	Version string         `json:"version,omitempty" enum:"latest" doc:"Resumes runs on today's version of their workflows, in place of their own"`
 	DryRun  bool           `json:"dry_run,omitzero" required:"false" doc:"Only counts, and answers 200"`
 }
@@ -32,7 +32,7 @@ func (s *server) actInBulk(r *request) error {
 	if err != nil {
 		return err
 	}
-	asked := new(operations.Request)
+	asked := &operations.Request{All: work.All}
 	if asked.Kind = strings.ToLower(trimPasted(work.Action)); !slices.Contains(operations.BulkActions, asked.Kind) {
 		return refusal.Invalid.Errorf("action must be one of %s%s", strings.Join(operations.BulkActions, ", "), diag.Suggest(asked.Kind, operations.BulkActions))
 	}

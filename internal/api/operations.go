@@ -129,7 +129,11 @@ func (s *server) showOperation(r *request) error {
 	if err != nil {
 		return err
 	}
-	return r.reply(http.StatusOK, operations.ViewOf(op))
+	view := operations.ViewOf(op)
+	if view.Runs, err = s.store.Read(r.Context()).TallyOf(op); err != nil {
+		return err
+	}
+	return r.reply(http.StatusOK, view)
 }
 
 func (s *server) cancelOperation(r *request) error {

@@ -21,7 +21,11 @@ import (
 func (r *remote) inBulk(cmd *cobra.Command, action string, filters func() (map[string]string, error)) {
 	work, noun := api.BulkWork{Action: action}, operations.NounOf(action)
 	var detach bool
-	cmd.Flags().BoolVar(&work.All, "all", false, action+" every "+noun+", without a filter")
+	all := action + " every " + noun + ", without a filter"
+	if action == operations.Rerun {
+		all += "; with a filter, also those that have succeeded"
+	}
+	cmd.Flags().BoolVar(&work.All, "all", false, all)
 	cmd.Flags().BoolVar(&work.DryRun, "dry-run", false, "only count the "+noun+"s that are selected")
 	addDetachFlag(cmd, &detach)
 	byID := cmd.RunE
@@ -79,38 +83,56 @@ func filterOf(cmd *cobra.Command, filters func() (map[string]string, error)) (ma
 	return filter, err
 }
 
+// operate counts first, so that it can warn, and so that an empty selection leaves no operation behind.
 func (r *remote) operate(ctx context.Context, work api.BulkWork, detach bool) error {
-	body, err := json.Marshal(work)
+	counting := work
+	counting.DryRun = true
+	counted, err := r.askForBulk(ctx, counting)
+	if err == nil && counted.Value.Total == 0 {
+		names := map[string]string{}
+		for key, given := range work.Filter {
+			names[key], _ = given.(string)
+		}
+		err = r.checkFilterNames(ctx, names)
+	}
 	if err != nil {
 		return err
 	}
-	op, err := client.Do[operations.Operation](ctx, r.client, client.Request{Method: http.MethodPost, Path: client.Path("operations"), Body: body})
-	if err == nil && op.Value.Total == 0 {
-		workflow, _ := work.Filter["workflow"].(string)
-		rule, _ := work.Filter["rule"].(string)
-		err = r.checkFilterNames(ctx, map[string]string{"workflow": workflow, "rule": rule})
+	if outdated := counted.Value.Outdated; outdated > 0 && work.Version == "" {
+		fmt.Fprintf(r.cmd.ErrOrStderr(), "Without --latest, %s will go on with an older version than the workflow has today.\n", plural(outdated, "run"))
 	}
 	noun := operations.NounOf(work.Action)
 	switch {
-	case err != nil:
-		return err
 	case work.DryRun:
-		return answer(r, op, func(op operations.Operation) {
+		return answer(r, counted, func(op operations.Operation) {
 			r.say("would %s %s", op.Action, plural(op.Total-op.Refused, noun))
 			for _, line := range refusalsOf(op) {
 				r.say("%s", line)
 			}
 		})
-	case op.Value.Total == 0 && !r.json && len(work.Filter) == 0:
-		r.say("There are no %ss.", noun)
-	case op.Value.Total == 0 && !r.json:
-		r.say("There are no such %ss.", noun)
+	case counted.Value.Total == 0 && !r.json:
+		if len(work.Filter) > 0 {
+			noun = "such " + noun
+		}
+		r.say("There are no %ss%s.", noun, map[string]string{operations.Retry: " that can be retried", operations.Cancel: " that can be canceled"}[work.Action])
+		return nil
+	}
+	op, err := r.askForBulk(ctx, work)
+	switch {
+	case err != nil:
+		return err
 	case detach:
 		return answer(r, op, r.sayProgress)
-	default:
-		return r.follow(ctx, op)
 	}
-	return nil
+	return r.follow(ctx, op)
+}
+
+func (r *remote) askForBulk(ctx context.Context, work api.BulkWork) (op client.Reply[operations.Operation], _ error) {
+	body, err := json.Marshal(work)
+	if err != nil {
+		return op, err
+	}
+	return client.Do[operations.Operation](ctx, r.client, client.Request{Method: http.MethodPost, Path: client.Path("operations"), Body: body})
 }
 
 // refusalsOf says why an operation has left items as they were.

@@ -187,7 +187,8 @@ always meets today's definitions.
 What would fail at once in the same way stays listed, and the status is then 1.
 
 With filters or --all, the service redrives what is listed at that moment, as its pools
-have room. The command follows that to its end. Ctrl-C leaves it running.`,
+have room. The command follows that to its end, and a moment longer to say how the runs
+stand. The status is 1 if any has failed again by then. Ctrl-C leaves it running.`,
 		Example:           "  pollen redrive 17\n  pollen redrive --workflow ship --code http --since 2h --latest",
 		ValidArgsFunction: r.complete(true, r.column("failures", "id")),
 		RunE: r.run(func(ctx context.Context, ids []string) error {

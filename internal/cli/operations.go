@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -81,6 +82,37 @@ func progressOf(op operations.Operation) string {
 
 func (r *remote) sayProgress(op operations.Operation) {
 	r.say("operation %s, a %s, is %s: %s", op.ID, op.Subject(), op.Status, progressOf(op))
+	if op.Runs != nil {
+		r.say("its runs: %s", tallyOf(op))
+	}
+}
+
+// tallyOf says how an operation's runs stand.
+func tallyOf(op operations.Operation) string {
+	tally := op.Runs
+	if tally == nil {
+		return ""
+	}
+	failed := "failed again"
+	if op.Action == operations.Rerun {
+		failed = "failed"
+	}
+	var parts []string
+	add := func(count int, what string) {
+		if count > 0 {
+			parts = append(parts, fmt.Sprint(count, " ", what))
+		}
+	}
+	add(tally.Failed, failed)
+	add(tally.Succeeded, "succeeded")
+	add(tally.Canceled, "canceled")
+	add(tally.Retried, "ended and retried since")
+	add(tally.Unfinished, "unfinished")
+	text := cmp.Or(strings.Join(parts, ", "), "none is kept")
+	if tally.Partial {
+		text += fmt.Sprintf(", of the first %d; `pollen failures --groups` counts all that have failed", tally.Counted)
+	}
+	return text
 }
 
 func (r *remote) describeOperation(op operations.Operation) {
@@ -97,6 +129,7 @@ func (r *remote) describeOperation(op operations.Operation) {
 	about.field("status", string(op.Status))
 	about.field("reason", op.Reason)
 	about.field("progress", progressOf(op))
+	about.field("its runs", tallyOf(op))
 	about.field("asked by", op.Client)
 	about.field("as", op.By)
 	about.field("created", localTime(op.CreatedAt))
@@ -105,10 +138,22 @@ func (r *remote) describeOperation(op operations.Operation) {
 	}
 }
 
-// follow shows an operation's progress until it has ended. The status is 1 if it is canceled, or if bulk work has refused an item.
+// runsPatience is how long a command waits for the runs of an operation that is done, since those that are bound to fail mostly do so at once.
+const runsPatience = 3 * time.Second
+
+// follow shows an operation's progress until it has ended. The status is 1 if it is canceled, if bulk work has
+// refused an item, or if one of its runs is seen to fail.
 func (r *remote) follow(ctx context.Context, op client.Reply[operations.Operation]) error {
 	id, progress := op.Value.ID, r.meter()
-	for pause := 20 * time.Millisecond; op.Value.Status == store.OperationRunning; pause = min(2*pause, 500*time.Millisecond) {
+	lastRunning := time.Now()
+	goesOn := func() bool {
+		if op.Value.Status == store.OperationRunning {
+			lastRunning = time.Now()
+			return true
+		}
+		return op.Value.Status == store.OperationDone && op.Value.Runs != nil && op.Value.Runs.Unfinished > 0 && time.Since(lastRunning) < runsPatience
+	}
+	for pause := 20 * time.Millisecond; goesOn(); pause = min(2*pause, 500*time.Millisecond) {
 		progress.show("operation %s: %s", id, harmless(progressOf(op.Value)))
 		duty.Sleep(ctx, pause, nil)
 		later, err := client.Get[operations.Operation](ctx, r.client, "operations", id)
@@ -125,6 +170,13 @@ func (r *remote) follow(ctx context.Context, op client.Reply[operations.Operatio
 	faults := refusalsOf(op.Value)
 	if op.Value.Status == store.OperationCanceled {
 		faults = append(faults, harmless(op.Value.Reason))
+	}
+	if tally := op.Value.Runs; tally != nil && tally.Failed > 0 {
+		advice := "see why with `pollen failures --groups`"
+		if op.Value.Outdated > 0 && op.Value.Version == "" {
+			advice = "to go on with today's version of the workflow, add --latest"
+		}
+		faults = append(faults, plural(tally.Failed, "run")+" failed; "+advice)
 	}
 	if err := answer(r, op, r.sayProgress); err != nil || len(faults) == 0 {
 		return err

@@ -55,7 +55,7 @@ func (r *remote) describeRun(run runs.View) {
 		about.field("undoing", "has failed; see pollen failures")
 	}
 	about.Flush()
-	r.describeNodes(runs.NodesOf(run.Nodes))
+	r.describeNodes(runs.NodesOf(run.Nodes), run.Status.Finished())
 }
 
 func waitText(wait runs.Wait) string {
@@ -69,7 +69,7 @@ func waitText(wait runs.Wait) string {
 	return text
 }
 
-func (r *remote) describeNodes(nodes []runs.NodeView) {
+func (r *remote) describeNodes(nodes []runs.NodeView, finished bool) {
 	if len(nodes) == 0 {
 		return
 	}
@@ -87,19 +87,22 @@ func (r *remote) describeNodes(nodes []runs.NodeView) {
 		if text := outcomeText(node.Result, node.Error); text != "" {
 			outcome = text
 		}
-		table.row(node.Name, nodeStatus(node), attempts, took, outcome)
+		table.row(node.Name, nodeStatus(node, finished), attempts, took, outcome)
 	}
 	table.Flush()
 }
 
-func nodeStatus(node runs.NodeView) string {
+func nodeStatus(node runs.NodeView, finished bool) string {
 	switch {
 	case node.Covered:
 		return "failed, covered by on_error"
 	case node.FailedItems > 0:
 		return fmt.Sprintf("%s, with errors in %d of its items", node.Status, node.FailedItems)
 	case node.StartedAt.IsZero() && node.Attempts == 0 && (node.Status == flow.StatusWaiting || node.Status == flow.StatusCanceled):
-		return "not begun"
+		if !finished {
+			return "not yet"
+		}
+		return "not run"
 	}
 	return string(node.Status)
 }

@@ -23,7 +23,7 @@ func (r *remote) rerunCommand(ids source) *cobra.Command {
 		Short: "Start new runs with the same parameters, on today's version",
 		Long: `Start a new run that repeats an earlier one, on today's version of its workflow.
 Every node is computed again, and every call is made again with a new idempotency key.`,
-		Example:           "  pollen runs rerun ID -p amount=12\n  pollen runs rerun --workflow report --since 24h --dry-run",
+		Example:           "  pollen runs rerun ID -p amount=12\n  pollen runs rerun --workflow report --status failed --dry-run",
 		ValidArgsFunction: r.complete(true, ids),
 		RunE: r.run(func(ctx context.Context, ids []string) error {
 			if newID != "" && len(ids) > 1 {

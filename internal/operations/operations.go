@@ -58,6 +58,8 @@ type Request struct {
 	IDs      []string
 	Failures store.FailureFilter
 	Runs     store.RunFilter
+	// All says that the caller means all that the filter selects, succeeded runs too.
+	All bool
 
 	selection store.Selection
 }

@@ -5,6 +5,9 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/pollen-flow/pollen/internal/base/refusal"
+	"github.com/pollen-flow/pollen/internal/catalog"
+	"github.com/pollen-flow/pollen/internal/runs"
 	"github.com/pollen-flow/pollen/internal/store"
 )
 
@@ -12,15 +15,41 @@ import (
 // whether that is a run which fails again, a rerun, or a live run.
 
 // selectFailures puts each failure on the worklist of its kind and its pool.
-func selectFailures(ctx context.Context, o *Operator, asked *Request) (progress store.Progress, err error) {
-	add := func(seq int64, failure *store.FailureDetail) {
+func selectFailures(ctx context.Context, o *Operator, asked *Request) (store.Progress, error) {
+	var ofRuns []int64
+	progress, err := visitFailures(o.Store.Read(ctx), asked, func(seq int64, failure *store.FailureDetail) {
 		list := store.Worklist{Kind: failure.Kind}
 		if asked.Kind == Redrive {
 			list.Pool = o.poolOfFailure(asked.Failures.Owner, failure)
 		}
-		asked.selection.Add(list, store.WorkItem{Seq: seq})
+		if asked.selection.Add(list, store.WorkItem{Seq: seq}); asked.Kind == Redrive && failure.IsOfRun() {
+			ofRuns = append(ofRuns, seq)
+		}
+	})
+	if err != nil {
+		return progress, err
 	}
-	read := o.Store.Read(ctx)
+	for some := range slices.Chunk(ofRuns, selectedAtOnce) {
+		versions, err := o.Store.Read(ctx).VersionsOfFailures(some)
+		if err != nil {
+			return progress, err
+		}
+		for _, version := range versions {
+			if o.isOutdated(asked.Failures.Owner, version.Workflow, version.Revision) {
+				progress.Outdated += version.Runs
+			}
+		}
+	}
+	return progress, nil
+}
+
+func (o *Operator) isOutdated(owner, workflow string, revision int64) bool {
+	latest := o.Catalog.Get(catalog.KindWorkflow, owner, workflow)
+	return latest != nil && latest.Revision > revision
+}
+
+// visitFailures goes through those that a request selects, newest first.
+func visitFailures(read store.Reader, asked *Request, add func(int64, *store.FailureDetail)) (_ store.Progress, err error) {
 	if asked.IDs == nil {
 		err = read.VisitFailures(asked.Failures, func(seq int64, group *store.FailureGroup) { add(seq, &group.FailureDetail) })
 		return store.Progress{Total: asked.selection.Count}, err
@@ -44,14 +73,14 @@ func selectFailures(ctx context.Context, o *Operator, asked *Request) (progress 
 			}
 		}
 	}
-	return refuseMissing(asked.IDs, found, func(id string) store.Refusal {
+	return refuseMissing(store.Progress{}, asked.IDs, found, func(id string) store.Refusal {
 		return store.Refusal{FailureID: id, Reason: "there is no such failure; it may have been redriven or dismissed"}
 	}), err
 }
 
 // refuseMissing is the progress of an operation that was given ids, at its start.
-func refuseMissing(ids []string, found map[string]bool, missing func(id string) store.Refusal) store.Progress {
-	progress := store.Progress{Total: len(ids)}
+func refuseMissing(progress store.Progress, ids []string, found map[string]bool, missing func(id string) store.Refusal) store.Progress {
+	progress.Total = len(ids)
 	for _, id := range ids {
 		if !found[id] {
 			refuse(&progress, missing(id))
@@ -81,11 +110,17 @@ func (o *Operator) poolOf(owner, name string) string {
 const selectedAtOnce = 5000
 
 // selectRuns puts each run on the worklist of its pool, or for a cancellation on that of its stage.
-func selectRuns(ctx context.Context, o *Operator, asked *Request) (store.Progress, error) {
+// A filter passes over the runs that the action does not apply to. One that is named by its id is refused.
+func selectRuns(ctx context.Context, o *Operator, asked *Request) (progress store.Progress, _ error) {
 	add := func(run *store.RunOutline) {
 		list := store.Worklist{Kind: cancelStage(run)}
 		if asked.Kind != Cancel {
 			list = store.Worklist{Pool: o.poolOf(asked.Runs.Owner, run.Workflow)}
+		}
+		if asked.Kind == Retry && o.isOutdated(asked.Runs.Owner, run.Workflow, run.Revision) {
+			progress.Outdated++
+		} else if asked.Kind == Rerun && run.Status == store.Succeeded {
+			progress.Succeeded++
 		}
 		asked.selection.Add(list, run.WorkItem)
 	}
@@ -94,25 +129,54 @@ func selectRuns(ctx context.Context, o *Operator, asked *Request) (store.Progres
 		outlines, err := read.RunOutlinesByID(asked.Runs.Owner, asked.IDs)
 		found := map[string]bool{}
 		for _, run := range outlines {
-			add(run)
 			found[run.ID] = true
+			if why := checkApplies(asked.Kind, run); why != nil {
+				refuse(&progress, store.Refusal{RunID: run.ID, Reason: why.Error()})
+			} else {
+				add(run)
+			}
 		}
-		return refuseMissing(asked.IDs, found, func(id string) store.Refusal { return store.Refusal{RunID: id, Reason: "there is no such run"} }), err
+		return refuseMissing(progress, asked.IDs, found, func(id string) store.Refusal { return store.Refusal{RunID: id, Reason: "there is no such run"} }), err
 	}
 	for page := (store.Page{Limit: selectedAtOnce}); ; {
 		seqs, err := read.RunSeqs(asked.Runs, page)
 		if err != nil {
-			return store.Progress{}, err
+			return progress, err
 		}
 		outlines, err := read.RunOutlines(asked.Runs, seqs)
-		for _, run := range outlines {
-			add(run)
+		if err != nil {
+			return progress, err
 		}
-		if len(seqs) < page.Limit || err != nil {
-			return store.Progress{Total: asked.selection.Count}, err
+		for _, run := range outlines {
+			if checkApplies(asked.Kind, run) == nil {
+				add(run)
+			}
+		}
+		if progress.Total = asked.selection.Count; len(seqs) < page.Limit {
+			return progress, checkRepeats(asked, progress)
 		}
 		page.Before = seqs[len(seqs)-1]
 	}
+}
+
+// checkApplies refuses a run that is in no state for an action.
+func checkApplies(action string, run *store.RunOutline) error {
+	switch {
+	case action == Retry:
+		return runs.CheckRetry(run)
+	case action == Cancel && (run.Status == store.Succeeded || run.Status == store.Failed):
+		return refusal.Conflict.Errorf("the run has already %s", run.Status)
+	}
+	return nil
+}
+
+// checkRepeats refuses a rerun whose filter has taken in succeeded runs without saying so, since those would make their calls a second time.
+func checkRepeats(asked *Request, progress store.Progress) error {
+	if progress.Succeeded == 0 || asked.All || asked.Runs.Status != "" {
+		return nil
+	}
+	return refusal.Conflict.Errorf("%d of the %d selected runs have succeeded, and a rerun makes their calls again; "+
+		"filter by status, such as failed, or say that you mean them with --all (all: true)", progress.Succeeded, progress.Total)
 }
 
 // cancelStage orders a cancellation so that the end of one run does not start another that is yet to be canceled.

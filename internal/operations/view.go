@@ -24,10 +24,11 @@ type Operation struct {
 	Status   store.OperationStatus `json:"status,omitempty" enum:"running,done,canceled" doc:"A dry run has none"`
 	Reason   string                `json:"reason,omitempty" doc:"Why it was canceled"`
 	store.Progress
-	Client     string    `json:"client" doc:"Who asked"`
-	By         string    `json:"by,omitempty" doc:"The token or person that asked for that client"`
-	CreatedAt  time.Time `json:"created_at,omitzero" required:"false"`
-	FinishedAt time.Time `json:"finished_at,omitzero" required:"false"`
+	Runs       *store.Tally `json:"runs,omitzero" required:"false" doc:"How the runs of a redrive, retry or rerun stand. Only the route that shows one operation has it"`
+	Client     string       `json:"client" doc:"Who asked"`
+	By         string       `json:"by,omitempty" doc:"The token or person that asked for that client"`
+	CreatedAt  time.Time    `json:"created_at,omitzero" required:"false"`
+	FinishedAt time.Time    `json:"finished_at,omitzero" required:"false"`
 }
 
 // ViewOf shows an operation.
@@ -38,6 +39,7 @@ func ViewOf(op *store.Operation) Operation {
 		Status: op.Status, Reason: op.Reason, Progress: op.Progress, Client: task.Actor, CreatedAt: op.CreatedAt, FinishedAt: op.FinishedAt,
 		Filter: task.Filter, By: task.By,
 	}
+	view.Followed = store.Followed{}
 	if op.Status != store.OperationRunning {
 		view.WaitsFor = ""
 	}
@@ -55,11 +57,15 @@ func (o Operation) IsBackfill() bool { return !slices.Contains(BulkActions, o.Ac
 
 // Subject says what the operation does, as in "backfill of the rule large-orders" or "redrive of 12 failures".
 func (o Operation) Subject() string {
+	action := o.Action
+	if noun, differs := map[string]string{Dismiss: "dismissal", Cancel: "cancellation"}[action]; differs {
+		action = noun
+	}
 	switch {
 	case !o.IsBackfill() && o.Total == 1:
-		return o.Action + " of 1 " + NounOf(o.Action)
+		return action + " of 1 " + NounOf(o.Action)
 	case !o.IsBackfill():
-		return fmt.Sprintf("%s of %d %ss", o.Action, o.Total, NounOf(o.Action))
+		return fmt.Sprintf("%s of %d %ss", action, o.Total, NounOf(o.Action))
 	case o.Rule != "":
 		return o.Action + " of the rule " + o.Rule
 	}

@@ -147,9 +147,10 @@ func (r *rotation) record(tx *runs.Tx, b *batch, row *store.ItemRow, verdicts []
 	progress := r.op.Progress
 	progress.WaitsFor = ""
 	var queued []int64
+	var resumed []store.WorkItem
 	for i, verdict := range verdicts {
 		if verdict.Queued != 0 {
-			queued = append(queued, verdict.Queued)
+			queued, resumed = append(queued, verdict.Queued), append(resumed, store.WorkItem{Seq: verdict.Queued, Life: verdict.Life})
 		}
 		if verdict.Refusal == nil {
 			progress.Done++
@@ -161,11 +162,16 @@ func (r *rotation) record(tx *runs.Tx, b *batch, row *store.ItemRow, verdicts []
 		}
 		refuse(&progress, why)
 	}
+	progress.Followed.Add(resumed, b.list.Kind == "undo")
+	r.follow(&progress, tx.Started)
+	started := len(tx.Started)
 	if err := r.save(tx, progress); err != nil {
 		return err
 	}
 	left, err := tx.StrikeItems(r.op, row, len(verdicts))
 	tx.AfterCommit(func() {
+		// The runs of redriven events start only as the transaction ends, so they are stored with the next progress.
+		r.follow(&r.op.Progress, tx.Started[started:])
 		list := b.list
 		if len(queued) > 0 {
 			list.resumed = tx.Now
@@ -182,6 +188,17 @@ func (r *rotation) record(tx *runs.Tx, b *batch, row *store.ItemRow, verdicts []
 		}
 	})
 	return err
+}
+
+// follow notes new runs, so that the operation can say how they have ended.
+func (r *rotation) follow(progress *store.Progress, started []*store.Run) {
+	var items []store.WorkItem
+	for _, run := range started {
+		if run.Owner == r.op.Owner && run.Skipped == "" {
+			items = append(items, store.WorkItem{Seq: run.Seq})
+		}
+	}
+	progress.Followed.Add(items, false)
 }
 
 func refuse(progress *store.Progress, why store.Refusal) {

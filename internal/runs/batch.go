@@ -28,6 +28,7 @@ type Verdict struct {
 	RunID   string
 	Refusal error // nil if it has been acted on
 	Queued  int64 // the Seq of a run that has been taken up again for it
+	Life    int   // that run's, from then on
 }
 
 var (
@@ -61,6 +62,11 @@ func (c *Chosen) CheckLife(life int) error {
 		return errTakenAgain
 	}
 	return nil
+}
+
+// CheckRetry refuses a run that is in no state to be retried.
+func CheckRetry(run *store.RunOutline) error {
+	return checkRetry(&store.RunState{Status: run.Status, Undo: run.Undo})
 }
 
 // PrepareRetry checks a run for [Tx.RetryAll].
@@ -106,12 +112,14 @@ func (tx *Tx) UndoAllAgain(who auth.Caller, all []*Chosen) ([]Verdict, error) {
 }
 
 func (tx *Tx) resumeAll(who auth.Caller, all []*Chosen, resume func(auth.Caller, *store.Run, *store.RunState, Version) error) ([]Verdict, error) {
+	resumed := make(map[*Chosen]*store.RunState, len(all))
 	verdicts, err := tx.controlAll(all, func(c *Chosen, run *store.Run, state *store.RunState) error {
+		resumed[c] = state
 		return resume(who, run, state, c.version)
 	})
 	for i := range verdicts {
 		if verdicts[i].Refusal == nil {
-			verdicts[i].Queued = all[i].Run.Seq
+			verdicts[i].Queued, verdicts[i].Life = all[i].Run.Seq, resumed[all[i]].Life
 		}
 	}
 	return verdicts, err

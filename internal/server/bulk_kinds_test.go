@@ -41,6 +41,7 @@ func TestUndosAndNoticesAreRedrivenInBulk(t *testing.T) {
 		wantFields(t, op, "done", "3", "refused", "0")
 		mock.Await("/refund", 6)
 		s.Settle()
+		wantFields(t, s.Get("/v1/operations/"+op.Text("id")), "runs.succeeded", "3", "runs.failed", "0")
 		wantColumn(t, s.List("/v1/runs?workflow=saga"), "undone", `["charge"]`, `["charge"]`, `["charge"]`)
 		s.Await("/v1/failures?kind=undo", 0)
 		s.Await("/v1/failures?kind=notice", 0)

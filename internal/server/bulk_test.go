@@ -61,20 +61,33 @@ func TestBulkWorkActsOnceOnWhatWasSelected(t *testing.T) {
 		wantFields(t, op, "total", total, "done", total, "refused", "0", "filter.code", "script", "client", "admin")
 		s.Settle()
 		wantOnceEach(t, s.Client, "retried", count)
+		redriven := "/v1/operations/" + op.Text("id")
+		wantFields(t, s.Get(redriven), "runs.counted", total, "runs.failed", total, "outdated", "null", "followed", "null")
 		wantFields(t, s.Await("/v1/audit?kind=failure", count)[0], "outcome", "redriven", "workflow", "picky", "actor", "admin", "by", op.Text("by"))
 
 		s.Put("/v1/workflows/picky", mendedWorkflow)
-		wantFields(t, inBulk(t, s.Client, `{"action": "retry", "filter": {"status": "failed"}, "version": "latest"}`), "done", total)
+		for _, action := range []string{"redrive", "retry"} {
+			wantFields(t, s.Expect(200, "POST", "/v1/operations", `{"action": "`+action+`", "all": true, "dry_run": true}`), "outdated", total)
+		}
+		op = inBulk(t, s.Client, `{"action": "retry", "filter": {"status": "failed"}, "version": "latest"}`)
 		s.Settle()
+		wantFields(t, s.Get("/v1/operations/"+op.Text("id")), "done", total, "runs.succeeded", total, "runs.failed", "0")
+		wantFields(t, s.Get(redriven), "runs.retried", total, "runs.succeeded", "0")
 		wantFields(t, s.Get("/v1/runs?status=succeeded&count=true&limit=1"), "count", total)
 		s.Await("/v1/failures", 0)
 
-		op = inBulk(t, s.Client, `{"action": "rerun", "filter": {"workflow": "picky"}}`)
+		s.Expect(409, "POST", "/v1/operations", `{"action": "rerun", "filter": {"workflow": "picky"}}`, "520 of the 520 selected runs have succeeded")
+		op = inBulk(t, s.Client, `{"action": "rerun", "filter": {"workflow": "picky", "status": "succeeded"}}`)
 		s.Settle()
 		wantFields(t, s.Get("/v1/runs?count=true&limit=1"), "count", fmt.Sprint(2*count), "items.0.cause.operation", op.Text("id"), "items.0.cause.type", "rerun")
 
-		op = inBulk(t, s.Client, `{"action": "cancel", "all": true}`)
-		wantFields(t, op, "done", "0", "refused", fmt.Sprint(2*count), "refusals.19.reason", "the run has already succeeded", "refusals.20", "null")
+		wantFields(t, s.Get("/v1/operations/"+op.Text("id")), "runs.succeeded", total, "runs.partial", "null")
+
+		wantFields(t, inBulk(t, s.Client, `{"action": "cancel", "all": true}`), "total", "0")
+		wantFields(t, s.Expect(200, "POST", "/v1/operations", `{"action": "retry", "all": true, "dry_run": true}`), "total", "0")
+		ids := strings.Join(servicetest.Column(s.List("/v1/runs")[:30], "id"), `", "`)
+		op = inBulk(t, s.Client, `{"action": "cancel", "filter": {"ids": ["`+ids+`"]}}`)
+		wantFields(t, op, "done", "0", "refused", "30", "refusals.19.reason", "the run has already succeeded", "refusals.20", "null")
 	})
 }
 
@@ -194,8 +207,9 @@ func TestEventsAreRedrivenInBulkWithoutBeingSkipped(t *testing.T) {
 
 		s.Put("/v1/topics/in", `{}`)
 		s.Put("/v1/workflows/picky", `{params: {n: int}, concurrency: {limit: 1, excess: skip}, nodes: {out: {http: {url: "`+mock.URL+`/good"}}}}`)
-		wantFields(t, inBulk(t, s.Client, `{"action": "redrive", "all": true}`), "done", "20", "refused", "0")
+		op = inBulk(t, s.Client, `{"action": "redrive", "all": true}`)
 		s.Await("/v1/runs?status=succeeded", 20)
+		wantFields(t, s.Get("/v1/operations/"+op.Text("id")), "done", "20", "refused", "0", "runs.succeeded", "20")
 		s.Await("/v1/failures", 0)
 		wantFields(t, inBulk(t, s.Client, `{"action": "rerun", "all": true}`), "done", "20")
 		s.Await("/v1/runs?status=succeeded", 40)

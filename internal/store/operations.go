@@ -59,6 +59,10 @@ type Progress struct {
 	Reached  time.Time `json:"reached,omitzero" required:"false" doc:"How far through its period it has come"`
 	Refusals []Refusal `json:"refusals,omitempty" doc:"Why bulk work left items as they were, for the first 20"`
 	WaitsFor string    `json:"waits_for,omitempty" doc:"The pool in which bulk work is waiting for room"`
+	// These two are counted when the items are selected.
+	Outdated  int      `json:"outdated,omitzero" required:"false" doc:"How many of the runs to resume were on an older version than their workflow's"`
+	Succeeded int      `json:"had_succeeded,omitzero" required:"false" doc:"How many of the runs to rerun had succeeded"`
+	Followed  Followed `json:"followed,omitzero" required:"false" hidden:"true"`
 }
 
 // A Refusal says why an operation has left an item as it was.

@@ -63,8 +63,17 @@ func pack(items []WorkItem) (packed []byte) {
 }
 
 // Items returns them oldest first.
-func (row *ItemRow) Items() (items []WorkItem) {
-	rest := row.packed
+func (row *ItemRow) Items() []WorkItem { return unpack(row.packed) }
+
+func seqsOfItems(items []WorkItem) []int64 {
+	seqs := make([]int64, len(items))
+	for i, item := range items {
+		seqs[i] = item.Seq
+	}
+	return seqs
+}
+
+func unpack(rest []byte) (items []WorkItem) {
 	next := func() int64 {
 		number, size := binary.Varint(rest)
 		rest = rest[size:]
@@ -117,14 +126,18 @@ func (tx *Tx) StrikeItems(o *Operation, row *ItemRow, count int) (bool, error) {
 type RunOutline struct {
 	WorkItem
 	ID, Workflow string
+	Revision     int64
+	Status       Status
+	Undo         Undo
 	HasHolder    bool // it is running, or is about to
 	IsHeld       bool // a limit keeps it out of its pool's queue
 }
 
-const outlineColumns = `r.seq, COALESCE(l.life, e.life), id, workflow, COALESCE(l.status = 'running', FALSE), COALESCE(l.status = 'held', FALSE)`
+const outlineColumns = `r.seq, COALESCE(l.life, e.life), id, workflow, COALESCE(l.status = 'running', FALSE), COALESCE(l.status = 'held', FALSE),
+	r.revision, COALESCE(NULLIF(COALESCE(l.status, e.status), 'held'), 'queued'), COALESCE(l.undo, e.undo)`
 
 func (o *RunOutline) fields() []any {
-	return []any{&o.Seq, &o.Life, &o.ID, &o.Workflow, &o.HasHolder, &o.IsHeld}
+	return []any{&o.Seq, &o.Life, &o.ID, &o.Workflow, &o.HasHolder, &o.IsHeld, &o.Revision, &o.Status, &o.Undo}
 }
 
 // RunOutlines returns those of some runs that still pass a filter, newest first. It does not try the Query, whose answer cannot change.
@@ -137,6 +150,20 @@ func (r Reader) RunOutlines(f RunFilter, seqs []int64) ([]*RunOutline, error) {
 func (r Reader) RunOutlinesByID(owner string, ids []string) ([]*RunOutline, error) {
 	among, list := r.database.among("$2", ids)
 	return rows(r, (*RunOutline).fields, `SELECT `+outlineColumns+fromRuns+` WHERE r.owner = $1 AND id`+among+` ORDER BY r.seq + 0 DESC`, owner, list)
+}
+
+// A VersionCount is how many runs are on one version of a workflow.
+type VersionCount struct {
+	Workflow string
+	Revision int64
+	Runs     int
+}
+
+// VersionsOfFailures counts the runs of some failures by their versions.
+func (r Reader) VersionsOfFailures(seqs []int64) ([]*VersionCount, error) {
+	among, list := r.database.among("$1", seqs)
+	return rows(r, func(c *VersionCount) []any { return []any{&c.Workflow, &c.Revision, &c.Runs} },
+		`SELECT workflow, revision, count(*) FROM runs WHERE seq IN (SELECT run FROM failures WHERE seq`+among+`) GROUP BY workflow, revision`, list)
 }
 
 // FirstRuns reads the first of some runs, in their order, and stops with the one that reaches a number of bytes. A run that is gone is nil.

@@ -2,6 +2,8 @@ package ui_test
 
 import (
 	"fmt"
+	"net/http"
+	"slices"
 	"strings"
 	"testing"
 
@@ -46,13 +48,14 @@ func TestACauseIsRedrivenAtOnce(t *testing.T) {
 	// On its own version each run fails again, and the page says so.
 	b.press("button", "Redrive all")
 	b.press("dialog button", "Redrive 60 failures")
-	b.see("main", "60 done", "60 new failures since this began", "choose its latest version")
+	b.see("main", "60 done", "60 runs failed again")
+	b.seeNo("main", "older version")
 	b.inspect("operation-failed-again")
 
 	s.Put("/v1/workflows/ship", mendedShip)
 	b.press("a", "See what has failed")
 	b.doubleClick("button", "Redrive all")
-	b.see("dialog", "Redrive 60 failures?", "60 runs of ship", "has been changed")
+	b.see("dialog", "Redrive 60 failures?", "60 runs of ship", "60 runs are on an older version")
 	b.inspect("failures-question")
 	b.allowRefusal("/v1/operations")
 	lost := n.loseAnswers("POST /v1/operations")
@@ -60,7 +63,7 @@ func TestACauseIsRedrivenAtOnce(t *testing.T) {
 	b.see("dialog [role=alert]")
 	lost.end()
 	b.press("dialog button", "Redrive 60 failures")
-	b.see("main", "60 done", "The latest")
+	b.see("main", "60 done", "The latest", "60 succeeded")
 	s.Await("/v1/runs?status=succeeded", 60)
 	s.Await("/v1/operations", 2)
 
@@ -171,4 +174,42 @@ func TestABackfillIsBegunFromItsDialog(t *testing.T) {
 	b.see("main", "Backfill the schedule of nightly", "3 done")
 	b.press("a", "Runs since it began")
 	b.see(".bulk-bar", "3 runs")
+}
+
+func TestRerunningSucceededRunsTakesATick(t *testing.T) {
+	s, b := start(t)
+	s.Post("/v1/workflows", mendedShip)
+	s.Post("/v1/rules", `{name: orders, topic: in, match: "true", run: ship}`)
+	s.Send("in", slices.Repeat([]string{`{"n": 1}`}, 51)...)
+	s.Await("/v1/runs?status=succeeded", 51)
+	b.signIn(servicetest.AdminToken)
+	b.open("#/runs?workflow=ship")
+	b.press("button", "Select all 51")
+	b.press("button", "Rerun selected")
+	b.press("dialog button", "Rerun 51 runs")
+	b.see("dialog [role=alert]", "have succeeded")
+	b.inspect("rerun-succeeded")
+	s.Await("/v1/operations", 0)
+	b.click("dialog [name=repeat]", "")
+	b.press("dialog button", "Rerun 51 runs")
+	s.Await("/v1/runs?status=succeeded", 102)
+}
+
+func TestAServersAnswerIsShownWithItsRunAndItsCause(t *testing.T) {
+	s, b := start(t)
+	mock := servicetest.NewMock(t, func(w http.ResponseWriter, _ *http.Request) {
+		http.Error(w, `{"error":"<b>acquirer</b> is down"}`, http.StatusPaymentRequired)
+	})
+	s.Post("/v1/secrets", `{name: KEY, value: open-sesame}`)
+	s.Post("/v1/workflows", `{name: pay, nodes: {charge: {http: {url: "`+mock.URL+`/?key=#{secret.KEY}"}}}}`)
+	s.Post("/v1/rules", `{name: orders, topic: in, match: "true", run: pay}`)
+	s.Send("in", `{"messageId": "A-4711"}`)
+	id := s.Await("/v1/failures", 1)[0].Text("run_id")
+	b.signIn(servicetest.AdminToken)
+	b.open("#/runs/" + id)
+	b.see("main", "For A-4711")
+	b.see(".notice", "<b>acquirer</b> is down")
+	b.inspect("run-answer")
+	b.press("a", "See the failures with this cause")
+	b.see(".failure", "A run of pay failed", "<b>acquirer</b> is down")
 }

@@ -24,7 +24,7 @@ export const bulkActions = {
 /**
  * The choice between a run's own version and the latest.
  * @param {boolean} checked
- * @param {string} [reason] Why it is checked.
+ * @param {string} [reason] Why there is a choice.
  */
 export function latestChoice(checked, reason) {
   const box = checkbox("latest", "Go on with the latest version of the workflow", checked);
@@ -60,11 +60,11 @@ async function soonAfter(operation, signal) {
  * @param {Visit} visit
  * @param {Action} name
  * @param {Record<string, unknown>} filter Those of the list, or only ids.
- * @param {{subject?: Content, resumes?: boolean, latestBecause?: string}} [options] subject stands in for the filter in the question.
- *   resumes is false if no run is among the items, and latestBecause makes the latest version the first choice.
+ * @param {{subject?: Content, resumes?: boolean, preferLatest?: boolean}} [options] subject stands in for the filter in the question.
+ *   resumes is false if no run is among the items, and preferLatest makes the latest version the first choice if any run is on an older one.
  * @returns {Promise<boolean>} Whether it has acted.
  */
-export async function actInBulk(visit, name, filter, { subject, resumes = true, latestBecause } = {}) {
+export async function actInBulk(visit, name, filter, { subject, resumes = true, preferLatest } = {}) {
   const { verb, past, noun, effect, danger, resumes: hasVersion } = bulkActions[name];
   const given = withoutBlanks(filter);
   const work = { action: name, all: true, filter: noun === "failure" && !given.ids ? await upToNewest(given, visit.signal) : given };
@@ -72,16 +72,24 @@ export async function actInBulk(visit, name, filter, { subject, resumes = true, 
   const items = plural(counted.total - counted.refused, noun);
   if (counted.total === counted.refused) return toast(`There is nothing left to ${name}.`, "plain"), true;
 
-  const latest = hasVersion && resumes && latestChoice(Boolean(latestBecause), latestBecause);
+  const outdated = counted.outdated > 0 ? `${plural(counted.outdated, "run")} ${counted.outdated === 1 ? "is" : "are"} on an older version than today's.` : undefined;
+  const latest = hasVersion && resumes && latestChoice(Boolean(outdated && preferLatest), outdated);
+  const repeats = counted.had_succeeded > 0 && !given.status && !given.ids &&
+    checkbox("repeat", `Also rerun the ${plural(counted.had_succeeded, "run")} that succeeded`, false);
+  /** @param {string} id */
+  async function submit(id) {
+    if (repeats && !repeats.querySelector("input")?.checked) throw new Error("Some of these have succeeded. Tick the box to rerun them too, or go back and filter by status.");
+    const all = Boolean(repeats) || Object.keys(given).length === 0;
+    return call("POST", "v1/operations", { id, body: { ...work, all, version: latest && latest.input.checked ? "latest" : undefined } });
+  }
   const begun = await ask({
     title: `${verb} ${items}?`, label: `${verb} ${items}`, decline: "Go back", danger,
-    fields: [h("p", subject ?? filterInWords(given, noun)), h("p.muted", effect), latest && latest.element],
-    submit: (id) => call("POST", "v1/operations", { id, body: { ...work, version: latest && latest.input.checked ? "latest" : undefined } }),
+    fields: [h("p", subject ?? filterInWords(given, noun)), h("p.muted", effect), latest && latest.element, repeats], submit,
   });
   if (!begun) return false;
-  // Only its page tells whether what was redriven has failed again.
-  const operation = name === "redrive" ? begun : await soonAfter(begun, visit.signal);
-  if (name !== "redrive" && operation.status === "done" && !operation.refused) toast(`${plural(operation.done, noun)} ${past}.`);
+  // Only its page tells whether what was resumed has failed again.
+  const operation = hasVersion ? begun : await soonAfter(begun, visit.signal);
+  if (!hasVersion && operation.status === "done" && !operation.refused) toast(`${plural(operation.done, noun)} ${past}.`);
   else visit.go(to.operation(operation.id));
   return true;
 }

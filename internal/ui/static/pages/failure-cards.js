@@ -59,9 +59,7 @@ export function groupCard(visit, group, refresh) {
   const { id, kind, filter } = group;
   const subject = [plainTitle(group), group.rule && isOfRun(group) && `, started by the rule ${group.rule}`, `, with the code ${group.code}.`];
   async function redrive() {
-    const workflow = isOfRun(group) && (await workflowNamed(group.workflow, visit.signal));
-    const latestBecause = workflow && Date.parse(workflow.updated_at) > Date.parse(group.first_at) ? "The workflow has been changed since the first of these failed." : undefined;
-    if (await actInBulk(visit, "redrive", filter, { subject, resumes: isOfRun(group), latestBecause })) await refresh();
+    if (await actInBulk(visit, "redrive", filter, { subject, resumes: isOfRun(group), preferLatest: true })) await refresh();
   }
   const dismiss = async () => (await actInBulk(visit, "dismiss", filter, { subject })) && refresh();
   const all = group.count > 1 ? " all" : "";

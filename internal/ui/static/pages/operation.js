@@ -16,24 +16,31 @@ const likeIts = ({ workflow, rule, filter = {}, action: name, created_at: since 
 
 /** @param {Visit} visit */
 export function operation(visit) {
-  /** @param {AbortSignal} signal */
-  async function load(signal) {
-    const shown = await get(path`v1/operations/${visit.name}`, signal);
-    if (!bulkActionOf(shown)?.resumes) return { shown };
-    const listed = await get(withQuery("v1/failures", { ...likeIts(shown), count: true, limit: 1 }), signal);
-    return { shown, listed: { count: listed.count, capped: listed.count_capped } };
-  }
-  return live(visit.signal, load, ({ shown, listed }, refresh) => draw(visit, shown, listed, refresh), { every: 1000, isFinal: ({ shown, listed }) => shown.status !== "running" && !listed });
+  return live(visit.signal, (signal) => get(path`v1/operations/${visit.name}`, signal), (shown, refresh) => draw(visit, shown, refresh),
+    { every: 1000, isFinal: (shown) => shown.status !== "running" && !shown.runs?.unfinished });
 }
+
+/** @param {Json} operation */
+const failedWord = ({ action: name }) => (name === "rerun" ? "failed" : "failed again");
+
+/** @param {Json} shown Says how its runs stand. */
+function tallyOf(shown) {
+  const { runs } = shown;
+  const words = { failed: failedWord(shown), succeeded: "succeeded", canceled: "canceled", retried: "ended and retried since", unfinished: "unfinished" };
+  const parts = Object.entries(words).filter(([key]) => runs[key] > 0).map(([key, word]) => `${count(runs[key])} ${word}`);
+  return parts.length > 0 && [parts.join(", "), runs.partial && [`, of the first ${count(runs.counted)}. `, failuresLink(shown)]];
+}
+
+/** @type {(shown: Json) => Content} */
+const failuresLink = (shown) => h("a", { href: withQuery("#/failures", likeIts(shown)) }, "See what has failed");
 
 /**
  * @param {Visit} visit
  * @param {Json} shown
- * @param {{count: number, capped?: boolean} | undefined} listed The failures that have come since it began.
  * @param {() => Promise<void>} refresh
  * @returns {Content}
  */
-function draw(visit, shown, listed, refresh) {
+function draw(visit, shown, refresh) {
   const { id, status, refusals = [] } = shown, bulk = bulkActionOf(shown);
   async function stop() {
     if (!(await confirmed(`Stop “${titleOf(shown)}”? What it has done so far stays done, and the runs that it has started go on.`, "Stop it", { decline: "Let it go on" }))) return;
@@ -50,11 +57,12 @@ function draw(visit, shown, listed, refresh) {
     }),
     status === "canceled" && notice("plain", sentence(shown.reason.replace(/^it was canceled/, "it was stopped")), "."),
     shown.waits_for && notice("warn", `It is waiting for room in the pool ${shown.waits_for}, so that live runs do not queue behind it. `, h("a", { href: "#/pools" }, visit.may("author") ? "Resize or resume the pool" : "See the pool")),
-    listed && listed.count > 0 && notice("bad",
-      `${listed.capped ? "More than " : ""}${plural(listed.count, "new failure")} since this began. `,
-      !shown.version && "Its runs stayed on the versions that they started with. If you have mended a workflow, choose its latest version. ",
-      h("a", { href: withQuery("#/failures", likeIts(shown)) }, "See what has failed")),
+    shown.runs?.failed > 0 && notice("bad",
+      `${shown.runs.partial ? "At least " : ""}${plural(shown.runs.failed, "run")} ${failedWord(shown)}. `,
+      !shown.version && shown.outdated > 0 && `${plural(shown.outdated, "run")} stayed on an older version than today's. To mend that, choose the latest version. `,
+      failuresLink(shown)),
     card("Progress", progressOf(shown), facts({
+      "Its runs": shown.runs && tallyOf(shown),
       Rule: link("rule", shown.rule), Workflow: link("workflow", shown.workflow),
       Version: bulk?.resumes && (shown.version ? "The latest" : "Each run's own"),
       Skipped: shown.skipped > 0 && `${count(shown.skipped)}, which had been acted on before`,

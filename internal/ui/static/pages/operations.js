@@ -25,8 +25,8 @@ export function scopeOf(operation) {
   return bulk ? filterInWords(operation.filter ?? {}, bulk.noun) : `From ${timeText(operation.since)} to ${timeText(operation.until)}`;
 }
 
-/** @param {Json} operation An operation is "stopped", so that it is not mistaken for the runs that it cancels. */
-export const statusOf = ({ status }) => (status === "canceled" ? badge("stopped", "plain") : badge(status));
+/** @param {Json} operation An operation is "stopped", so that it is not mistaken for the runs that it cancels. One that is done is not green, since its runs may have failed. */
+export const statusOf = ({ status }) => (status === "running" ? badge(status) : badge(status === "canceled" ? "stopped" : status, "plain"));
 
 /** @param {Json} operation */
 export const askerOf = ({ client, by }) => (by && by !== client ? `${client} (${by})` : client);
@@ -41,7 +41,7 @@ export function progressOf({ status, total, done, refused, rule, since, until, r
   return h("div",
     open || done === total ? `${count(done)} done` : `${count(done)} of ${count(total)} done`, refused > 0 && `, ${count(refused)} refused`,
     h("div.progress", { role: "progressbar", "aria-label": "Progress", "aria-valuenow": String(Math.round(100 * share)) },
-      part(status === "running" ? "busy" : "good", 1 - left), part("warn", left)));
+      part("busy", 1 - left), part("warn", left)));
 }
 
 /** @param {Visit} visit */

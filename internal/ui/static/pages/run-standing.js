@@ -29,6 +29,9 @@ function failure(seen) {
     h("p", h("strong", error.node ? `The node ${error.node} failed.` : "The run failed."), failedItemsLink(seen, error.node)), errorText(error)];
 }
 
+/** @param {Json} run Gives the filter of the failures that are like its own. */
+const sameCause = ({ workflow, rule, error }) => ({ workflow, rule, code: error.code, node: error.node });
+
 /** @param {string} step Such as charge[undo]/refund. */
 function undoText(step) {
   const [undone, undo] = step.split("[undo]/").map(stepText);
@@ -79,7 +82,7 @@ function waiting(visit, seen, refresh) {
 export function standing(visit, seen, refresh) {
   const { run } = seen, fault = ["failed", "undoing"].includes(run.status) && failure(seen);
   return [
-    fault && notice("bad", fault),
+    fault && notice("bad", fault, run.status === "failed" && h("p", h("a", { href: withQuery("#/failures", sameCause(run)) }, "See the failures with this cause"))),
     undoing(seen),
     waiting(visit, seen, refresh),
     covered(seen),

@@ -63,7 +63,8 @@ export async function run(visit) {
     const { run, shape } = seen, rows = timeline(seen, () => Date.now() + clockAhead);
     tick = rows.tick;
     return [
-      heading({ parent: ["Runs", "#/runs"], title: `Run of ${run.workflow}`, beside: statusOf(run), about: h("code", run.id), actions: runActions(visit, seen, refresh) }),
+      heading({ parent: ["Runs", "#/runs"], title: `Run of ${run.workflow}`, beside: statusOf(run),
+        about: [run.message_id && ["For ", h("strong", run.message_id), " · "], h("code", run.id)], actions: runActions(visit, seen, refresh) }),
       standing(visit, seen, refresh),
       shape.trouble && notice("warn", `Its graph cannot be drawn: ${shape.trouble}`),
       shape.nodes.length > 0 && card("Graph", graph(shape, { statusOf: (/** @type {string} */ name) => lookOf(seen, name), onChoose: openNode })),
