@@ -1,8 +1,10 @@
 package flow
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"time"
 
 	"github.com/pollen-flow/pollen/internal/spec"
@@ -104,4 +106,35 @@ func (*approvalRequest) mocked(result value.Value, failure *Error) (value.Value,
 		answer.Set(key, v)
 	}
 	return answer, nil
+}
+
+// rejectedApproval returns a direct dependency that is an approval and was answered with no, or nil.
+func (c *cell) rejectedApproval() *cell {
+	for _, needed := range c.scope.plan.slots[c.slot].needs {
+		dependency := &c.scope.cells[needed]
+		if dependency.state != succeeded || dependency.node.kind.name != "approval" {
+			continue
+		}
+		answer, _ := dependency.result.(*value.Object)
+		approved, _ := answer.Get("approved")
+		if _, answered := answer.Get("by"); approved == false && answered { // on_error may give a no that nobody said
+			return dependency
+		}
+	}
+	return nil
+}
+
+// rejection says who has rejected an approval, and why.
+func (c *cell) rejection() string {
+	answer, _ := c.result.(*value.Object)
+	field := func(name string) string {
+		v, _ := answer.Get(name)
+		text, _ := v.(string)
+		return text
+	}
+	said := fmt.Sprintf("%s rejected the approval %q", cmp.Or(field("person"), field("by")), c.node.name)
+	if comment := field("comment"); comment != "" {
+		said += fmt.Sprintf(": %.200q", comment)
+	}
+	return said
 }

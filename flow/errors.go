@@ -35,6 +35,8 @@ type Error struct {
 	// Excerpt is about the first 500 bytes of the HTTP response's body, with secrets masked. A server may
 	// echo a secret in an encoding of its own, so show it only to those who may see the run's results.
 	Excerpt string `json:"response_excerpt,omitempty"`
+	// Rejected is set if the target was skipped by the guard of a node that depends on a rejected approval. It names that approval.
+	Rejected string `json:"-"`
 	// Recoverable is set if a later attempt may well succeed: for a web node's 5xx,
 	// 408, 429, network error or timeout.
 	Recoverable bool `json:"-"`

@@ -165,7 +165,11 @@ func (r *run) computeTarget(ctx context.Context) (value.Value, *Error) {
 	case failure != nil:
 		return nil, failure
 	case goal.state == skipped:
-		return nil, &Error{Code: CodeGuard, Node: plan.goal.name, Message: "skipped because " + goal.whySkipped()}
+		failure = &Error{Code: CodeGuard, Node: plan.goal.name, Message: "skipped because " + goal.whySkipped()}
+		if approval := goal.firstSkipped().rejectedApproval(); approval != nil {
+			failure.Rejected = approval.node.name
+		}
+		return nil, failure
 	}
 	return goal.result, nil
 }

@@ -117,10 +117,20 @@ func (c *cell) skippedDependency() *cell {
 }
 
 func (c *cell) whySkipped() string {
+	guarded := c.firstSkipped()
+	why := fmt.Sprintf("the guard of %q is false", guarded.node.name)
+	if approval := guarded.rejectedApproval(); approval != nil {
+		why += ", after " + approval.rejection()
+	}
+	return why
+}
+
+// firstSkipped is the cell whose own guard has led to this one being skipped.
+func (c *cell) firstSkipped() *cell {
 	for c.skippedDependency() != nil {
 		c = c.skippedDependency()
 	}
-	return fmt.Sprintf("the guard of %q is false", c.node.name)
+	return c
 }
 
 // An origin is what a name stands for.

@@ -51,7 +51,7 @@ func (s *server) onFailure(r *request) error {
 		}
 	}
 	if !s.mayRead(r) {
-		failure.Data, failure.Message, failure.Excerpt, failure.MessageID, failure.Node = nil, "", "", "", ""
+		failure.Data, failure.Message, failure.Excerpt, failure.MessageID, failure.Node, failure.Rejected = nil, "", "", "", "", ""
 	}
 	return r.reply(http.StatusOK, failureView(failure))
 }

@@ -23,6 +23,7 @@ func (r *remote) describeRun(run runs.View) {
 	about.field("workflow", fmt.Sprintf("%s, version %d", run.Workflow, run.Version))
 	about.field("target", run.Node)
 	about.field("status", statusOf(run))
+	about.field("canceled by", run.CanceledBy)
 	about.field("cause", causeOf(run))
 	about.field("pool", run.Pool)
 	for _, wait := range run.Waits {

@@ -1,6 +1,7 @@
 package decide
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -102,7 +103,10 @@ func (d *Decider) redriveRuns(ctx context.Context, b Batch) error {
 	if b.Kind == "undo" {
 		prepare, resume = d.runner.PrepareUndo, (*runs.Tx).UndoAllAgain
 	}
-	chosen, err := d.runner.Choose(ctx, seqs, b.Bytes, b.MostRuns, func(_ int, c *runs.Chosen) error { return prepare(ctx, c, b.Latest) })
+	chosen, err := d.runner.Choose(ctx, seqs, b.Bytes, b.MostRuns, func(i int, c *runs.Chosen) error {
+		// A failure that is gone has no run, and is not checked.
+		return cmp.Or(runs.CheckRedrive(all[i].failure, b.Latest), prepare(ctx, c, b.Latest))
+	})
 	if err != nil {
 		return err
 	}

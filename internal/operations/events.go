@@ -52,7 +52,7 @@ func (o *Operator) offeredTo(who auth.Caller, name string) (_ *catalog.Rule, slo
 	}
 	if rule.Run == nil {
 		if !who.Can(auth.ToAuthor) || !o.Catalog.May(who.Actor, auth.Manage, auth.Tenant(rule.Owner)) {
-			return nil, 0, refusal.Forbidden.Errorf("the rule %q changes workflows, which %s may not do", name, nameOf(who))
+			return nil, 0, refusal.Forbidden.Errorf("the rule %q changes workflows, which %s may not do", name, runs.NameOf(who))
 		}
 		return rule, catalog.DefaultSlots, nil
 	}

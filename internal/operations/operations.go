@@ -178,7 +178,7 @@ func (o *Operator) Cancel(ctx context.Context, who auth.Caller, id string) error
 		return err
 	}
 	err = o.Runner.Transact(ctx, func(tx *runs.Tx) error {
-		return end(tx, op, who, store.OperationCanceled, "it was canceled by "+nameOf(who))
+		return end(tx, op, who, store.OperationCanceled, "it was canceled by "+runs.NameOf(who))
 	})
 	if err != nil {
 		return err
@@ -205,11 +205,3 @@ func didTo(op *store.Operation, who auth.Caller, outcome, reason string) *store.
 }
 
 func idOf(op *store.Operation) string { return strconv.FormatInt(op.Seq, 10) }
-
-// nameOf names a client, and the token or person that acts for it.
-func nameOf(who auth.Caller) string {
-	if who.By == "" || who.By == string(who.Actor) {
-		return string(who.Actor)
-	}
-	return string(who.Actor) + " (" + who.By + ")"
-}

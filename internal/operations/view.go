@@ -24,11 +24,11 @@ type Operation struct {
 	Status   store.OperationStatus `json:"status,omitempty" enum:"running,done,canceled" doc:"A dry run has none"`
 	Reason   string                `json:"reason,omitempty" doc:"Why it was canceled"`
 	store.Progress
-	Runs       *store.Tally `json:"runs,omitzero" required:"false" doc:"How the runs of a redrive, retry or rerun stand. Only the route that shows one operation has it"`
-	Client     string       `json:"client" doc:"Who asked"`
-	By         string       `json:"by,omitempty" doc:"The token or person that asked for that client"`
-	CreatedAt  time.Time    `json:"created_at,omitzero" required:"false"`
-	FinishedAt time.Time    `json:"finished_at,omitzero" required:"false"`
+	Runs       *store.RunTally `json:"runs,omitzero" required:"false" doc:"How the runs of a redrive, retry or rerun stand. Only the route that shows one operation has it"`
+	Client     string          `json:"client" doc:"Who asked"`
+	By         string          `json:"by,omitempty" doc:"The token or person that asked for that client"`
+	CreatedAt  time.Time       `json:"created_at,omitzero" required:"false"`
+	FinishedAt time.Time       `json:"finished_at,omitzero" required:"false"`
 }
 
 // ViewOf shows an operation.

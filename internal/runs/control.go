@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strconv"
 	"time"
 
 	"github.com/pollen-flow/pollen/internal/auth"
@@ -82,11 +83,34 @@ func (tx *Tx) cancelFor(who auth.Caller, run *store.Run, state *store.RunState) 
 	if isStopping(state) {
 		return nil
 	}
-	err := tx.cancel(run, state)
-	if err == nil {
-		tx.Note(didToRun(who, "canceled", run))
+	if err := tx.cancel(run, state); err != nil {
+		return err
 	}
-	return err
+	tx.Note(didToRun(who, "canceled", run))
+	return tx.EnsureStep(store.Step{Run: run.Seq, Key: cancelerKey(state.Life), Value: value.Marshal(NameOf(who))})
+}
+
+// cancelerKey is the step that keeps who canceled a run, since the audit trail cannot be searched by run.
+func cancelerKey(life int) store.Key { return store.KeyOf("#canceler" + strconv.Itoa(life)) }
+
+// canceler is "" unless somebody has canceled the run since it was last taken up.
+func (r *Runner) canceler(ctx context.Context, run *store.Run) (string, error) {
+	if !isStopping(&run.RunState) {
+		return "", nil
+	}
+	stored, err := r.store.Read(ctx).StepValue(run.Seq, cancelerKey(run.Life))
+	if stored == nil || err != nil {
+		return "", err
+	}
+	return ParseStored[string](stored)
+}
+
+// NameOf names a client, and the token or person that acts for it.
+func NameOf(who auth.Caller) string {
+	if who.By == "" || who.By == string(who.Actor) {
+		return string(who.Actor)
+	}
+	return string(who.Actor) + " (" + who.By + ")"
 }
 
 const tooLateToCancel = "the run succeeded before it could be stopped"
@@ -243,10 +267,21 @@ func (tx *Tx) resumeRun(run *store.Run, state *store.RunState) error {
 	return errors.Join(tx.listenForCancels(run, tx.Now), tx.DropFailuresOf(state.Seq))
 }
 
+// CheckRedrive refuses a run that would meet the same rejection and the same guard again.
+func CheckRedrive(failure *store.Failure, latest bool) error {
+	if failure.Rejected == "" || latest {
+		return nil
+	}
+	return refusal.Conflict.Errorf("the run's approval was rejected, and a redrive keeps that answer; dismiss the failure, or rerun the run to ask again")
+}
+
 // Redrive tries again what failed, if that was a run, its undoing or a notice.
 func (tx *Tx) Redrive(who auth.Caller, failure *store.Failure, version Version) error {
 	switch failure.Kind {
 	case "run":
+		if err := CheckRedrive(failure, version.to != nil); err != nil {
+			return err
+		}
 		return tx.retry(who, failure.RunID, version)
 	case "undo":
 		return tx.control(who.Owner, failure.RunID, func(run *store.Run, state *store.RunState) error {

@@ -42,6 +42,12 @@ func (tx *Tx) Settle(state *store.RunState, r *Report) error {
 		if m = moveSucceed; state.Canceling {
 			tx.noteLateCancel(r.Run)
 		}
+		// The step that names who canceled it is not among those that its attempt knows of.
+		if state.Canceling || state.Life > 0 {
+			if err := tx.DropSteps([]int64{state.Seq}); err != nil {
+				return err
+			}
+		}
 	case state.Canceling:
 		m = cancelOrUndo(r.Run, state)
 	case r.Record.Status == flow.StatusWaiting:

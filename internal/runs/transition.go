@@ -203,7 +203,7 @@ func (r *Runner) isExpected(run *store.Run, failure *flow.Error) bool {
 func (tx *Tx) failRun(run *store.Run, kind string, failure *flow.Error) {
 	cause := run.Request.Cause
 	tx.Fail(&store.Failure{Owner: run.Owner, Run: run.Seq, Data: run.Event, FailureDetail: store.FailureDetail{
-		Kind: kind, Code: string(failure.Code), Message: failure.Message, Excerpt: failure.Excerpt, Node: failure.Node,
+		Kind: kind, Code: string(failure.Code), Message: failure.Message, Excerpt: failure.Excerpt, Rejected: failure.Rejected, Node: failure.Node,
 		Workflow: run.Workflow, RunID: run.ID, Rule: cause.Rule, Topic: cause.Topic, MessageID: cause.MessageID,
 	}}, ChainOf(run))
 }

@@ -33,6 +33,7 @@ type View struct {
 	RetryCount    int            `json:"retry_count"`
 	MaxRetryCount int            `json:"max_retry_count"`
 	Canceling     bool           `json:"canceling,omitzero" required:"false"`
+	CanceledBy    string         `json:"canceled_by,omitempty" doc:"The client that canceled it, with its token or person. Only the route that shows one run has it"`
 	UndoFailed    bool           `json:"undo_failed,omitzero" required:"false" doc:"An undo has failed for good, and is listed among the failures"`
 	CreatedAt     time.Time      `json:"created_at"`
 	StartedAt     *time.Time     `json:"started_at"`

@@ -55,8 +55,9 @@ func (r *Runner) Describe(ctx context.Context, run *store.Run) (View, error) {
 	if latest := r.catalog.Get(catalog.KindWorkflow, run.Owner, run.Workflow); latest != nil {
 		view.LatestVersion = latest.Version
 	}
-	if run.Status.Finished() {
-		return view, nil
+	var err error
+	if view.CanceledBy, err = r.canceler(ctx, run); run.Status.Finished() || err != nil {
+		return view, err
 	}
 	read := r.store.Read(ctx)
 	parks, err := read.OpenParks(run.Seq, dueAfter(run), listedWaits)

@@ -42,6 +42,7 @@ type FailureDetail struct {
 	Rule      string `json:"rule,omitempty"`
 	Topic     string `json:"topic,omitempty"`
 	MessageID string `json:"message_id,omitempty"`
+	Rejected  string `json:"rejected,omitempty" doc:"The approval whose rejection has kept the run from its target"`
 	// Resume is what a redrive needs beside Data. Only the package that wrote it reads it.
 	Resume []byte `json:"resume,omitempty" hidden:"true"`
 }

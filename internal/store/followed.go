@@ -25,8 +25,8 @@ func (f *Followed) Add(runs []WorkItem, undoing bool) {
 	*packed, f.Count = pack(append(unpack(*packed), runs...)), f.Count+len(runs)
 }
 
-// A Tally says how the runs that an operation follows stand now.
-type Tally struct {
+// A RunTally says how the runs that an operation follows stand now.
+type RunTally struct {
 	Counted    int  `json:"counted" doc:"The runs that it has started or resumed, up to the first 1,000, less those that are no longer kept"`
 	Succeeded  int  `json:"succeeded" doc:"An undo that was redriven counts once its run is undone"`
 	Failed     int  `json:"failed"`
@@ -37,7 +37,7 @@ type Tally struct {
 }
 
 // TallyOf counts an operation's runs by how they stand. It is nil if there are none.
-func (r Reader) TallyOf(o *Operation) (*Tally, error) {
+func (r Reader) TallyOf(o *Operation) (*RunTally, error) {
 	followed := o.Progress.Followed
 	undoings := unpack(followed.Undoings)
 	items := slices.Concat(undoings, unpack(followed.Runs))
@@ -49,7 +49,7 @@ func (r Reader) TallyOf(o *Operation) (*Tally, error) {
 	for _, run := range outlines {
 		bySeq[run.Seq] = run
 	}
-	tally := &Tally{Partial: followed.Count == mostFollowed && o.Progress.Done > mostFollowed}
+	tally := &RunTally{Partial: followed.Count == mostFollowed && o.Progress.Done > mostFollowed}
 	for i, item := range items {
 		if run := bySeq[item.Seq]; run != nil {
 			tally.add(run, item.Life, i < len(undoings))
@@ -58,7 +58,7 @@ func (r Reader) TallyOf(o *Operation) (*Tally, error) {
 	return tally, err
 }
 
-func (t *Tally) add(run *RunOutline, life int, undoing bool) {
+func (t *RunTally) add(run *RunOutline, life int, undoing bool) {
 	t.Counted++
 	switch {
 	case run.Life > life:

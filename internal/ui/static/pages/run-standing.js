@@ -83,6 +83,7 @@ export function standing(visit, seen, refresh) {
   const { run } = seen, fault = ["failed", "undoing"].includes(run.status) && failure(seen);
   return [
     fault && notice("bad", fault, run.status === "failed" && h("p", h("a", { href: withQuery("#/failures", sameCause(run)) }, "See the failures with this cause"))),
+    run.canceled_by && notice("plain", `It was canceled by ${run.canceled_by}.`),
     undoing(seen),
     waiting(visit, seen, refresh),
     covered(seen),
