@@ -62,9 +62,7 @@ func (in *inquiry) tell(ctx context.Context) (*Explanation, error) {
 		stage.Stage = step.name
 		t.out.Stages = append(t.out.Stages, stage)
 	}
-	if t.summarise(); t.rule.Name.Name != in.Rule {
-		t.out.Summary += fmt.Sprintf("; the rule was named %q then", t.rule.Name.Name)
-	}
+	t.summarise()
 	return &t.out, nil
 }
 
@@ -101,7 +99,9 @@ func (t *telling) summarise() {
 	if t.duplicates > 0 && !t.repeated() {
 		t.out.Summary += "; " + t.laterCopies()
 	}
-	t.out.Summary += "."
+	if t.out.Summary += "."; t.rule.Name.Name != t.Rule {
+		t.out.Summary += fmt.Sprintf(" It was named %q then.", t.rule.Name.Name)
+	}
 }
 
 func sentence(format string, args []any) string {

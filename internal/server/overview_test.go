@@ -53,7 +53,9 @@ func TestAnOverviewCountsOnlyTheCallersWork(t *testing.T) {
 				return counts == "events=10 matches=4 repeats=0 runs=4 failures=2" && queued >= "2"
 			})
 		}
-		servicetest.Eventually(t, "the admin's figures", func() bool { return totals(s.Client, "1h") == "events=10 matches=0 repeats=0 runs=0 failures=0 queued=1" })
+		servicetest.Eventually(t, "the admin's figures", func() bool {
+			return totals(s.Client, "1h") == "events=10 matches=0 repeats=0 runs=0 failures=0 queued=1"
+		})
 		if got := totals(idle, "1h"); got != "events=0 matches=0 repeats=0 runs=0 failures=0 queued=0" {
 			t.Errorf("another client sees %s", got)
 		}

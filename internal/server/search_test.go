@@ -44,7 +44,7 @@ func TestARunIsFoundByAnyParameter(t *testing.T) {
 			s.Post("/v1/workflows/w/runs", fmt.Sprintf(`{"id": "run-%s", "params": %s}`, id, params))
 		}
 		for text, want := range map[string]string{
-			"4711": "float int last text", " \u00a04711\u200b\r\n": "float int last text", `"4711"`: "text", "A-4711": "within", "a-4711": "", "471": "", "04711": "zeros",
+			"4711": "float int last text", " \u00a04711\u200b\r\n": "float int last text", `"4711"`: "text", "A-4711": "within", "a-4711": "", "471": "", "04711": "zeros", //nolint:gocritic // pasted blanks
 			"19.90": "price", "7615917337495251231": "huge", "7615917337495251230": "", "true": "flag", "Müller": "escaped", odd: "odd", "%": "", "v": "",
 			long: "payload", "behind": "payload", "run-int": "int", "run-fl": "flag float",
 		} {

@@ -94,7 +94,7 @@ func TestGivingAndChangingAGrant(t *testing.T) {
 	b.inspect("grants-full")
 
 	b.press("button", "Change")
-	b.click("[name=manage]", "")
+	b.click("[name=manage]")
 	shop.Put("/v1/users/portal", `{operations: [read, trigger]}`)
 	b.press("dialog button", "Save the grant")
 	b.see("dialog .notice", "Not saved")

@@ -14,10 +14,10 @@ const sums = "nodes:\n  a: {body: 1}\n  b: {body: 2}\n  c: {body: 3}\n"
 
 func edited(old, now string) string { return strings.Replace(sums, old, now, 1) }
 
-func (b *browser) wantValue(name, want string) {
+func (b *browser) wantDraft(want string) {
 	b.t.Helper()
-	if got := b.valueOf(name); got != want {
-		b.t.Errorf("%s holds %q, want %q", name, got, want)
+	if got := b.valueOf("definition"); got != want {
+		b.t.Errorf("the editor holds %q, want %q", got, want)
 	}
 }
 
@@ -37,17 +37,17 @@ func TestADraftOutlastsALinkAndAReload(t *testing.T) {
 	b.press("nav a", "Runs")
 	b.see(".toast", "draft", "kept")
 	b.open("#/workflows/sums/edit")
-	b.wantValue("definition", edited("1", "10"))
+	b.wantDraft(edited("1", "10"))
 
 	b.reload()
 	b.see(".notice", "unsaved draft")
-	b.wantValue("definition", edited("1", "10"))
+	b.wantDraft(edited("1", "10"))
 	if b.askedToStay.Load() != 1 {
 		t.Error("the page was unloaded without a question, so closing the tab would have lost the draft")
 	}
 	b.press("button", "Discard it")
 	b.reload()
-	b.wantValue("definition", sums)
+	b.wantDraft(sums)
 	if b.askedToStay.Load() != 1 {
 		t.Error("the page asked although it had no draft")
 	}
@@ -70,7 +70,7 @@ func TestTwoPeopleEditAtOnce(t *testing.T) {
 	bo.press("button", "Save")
 	bo.see(".notice", "Not saved", "ann", "version 2")
 	bo.see(".diff ins", "a: {body: 10}")
-	bo.wantValue("definition", edited("3", "30"))
+	bo.wantDraft(edited("3", "30"))
 	bo.inspect("stale-save")
 	wantSums(t, s.Client, "2", edited("1", "10"))
 	bo.press("button", "Add that to my draft")
@@ -109,7 +109,7 @@ func TestASlowSaveLosesNothingAndPullsNobodyBack(t *testing.T) {
 	b.fill("definition", edited("1", "100"))
 	slow.end()
 	b.see(".toast", "Saved version 2", "not saved yet")
-	b.wantValue("definition", edited("1", "100"))
+	b.wantDraft(edited("1", "100"))
 
 	slow = n.delayAnswers("PUT /v1/workflows")
 	b.press("button", "Save")

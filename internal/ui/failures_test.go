@@ -90,7 +90,7 @@ func TestFailuresAreSelectedOneByOne(t *testing.T) {
 
 	// An emptied last page gives way to the one before it.
 	b.press("a", "Older")
-	b.click("[name=page]", "")
+	b.click("[name=page]")
 	b.see(".bulk-bar", "3 selected of 53 failures")
 	b.inspect("failures-selected")
 	b.press("button", "Dismiss selected")
@@ -109,7 +109,7 @@ func TestFailuresAreSelectedOneByOne(t *testing.T) {
 
 	// A colleague gets to one of the selected first.
 	b.see(".bulk-bar", "49 failures")
-	b.click("[name=page]", "")
+	b.click("[name=page]")
 	b.press("button", "Dismiss selected")
 	b.see("dialog", "Dismiss 49 failures?")
 	s.Expect(204, "DELETE", "/v1/failures/"+s.List("/v1/failures")[0].Text("id"), "")
@@ -129,7 +129,7 @@ func TestAnOperationIsFollowedAndStopped(t *testing.T) {
 	b.open("#/failures?view=each&workflow=ship")
 	b.press("button", "Select all 55")
 	b.press("button", "Redrive selected")
-	b.click("dialog [name=latest]", "")
+	b.click("dialog [name=latest]")
 	b.press("dialog button", "Redrive 55 failures")
 	b.see("main", "1 of 55 done", "waiting for room in the pool vans")
 	b.inspect("operation-waiting")

@@ -56,7 +56,7 @@ func TestAnOrderIsFoundAmongTheRuns(t *testing.T) {
 	b.see(".filters", "Clear")
 
 	b.open("#/runs?workflow=stuck&since=1h")
-	b.click("[name=page]", "")
+	b.click("[name=page]")
 	b.press("button", "Cancel selected")
 	b.press("dialog button", "Cancel 1 run")
 	s.AwaitRun(stuck, "canceled")

@@ -126,6 +126,7 @@ nodes:
 	b.see(".report div", "1 event would no longer fire", "m3")
 
 	b.press("nav a", "Failures")
+	b.press("a", "One by one")
 	b.see(".failure", "ship", "book", "403", "m3")
 	failed := s.Await("/v1/failures", 1)[0].Text("run_id")
 	mended.Store(true)

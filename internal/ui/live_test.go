@@ -12,8 +12,8 @@ import (
 
 const echo = `{name: echo, params: {order: string}, nodes: {out: {body: order}}}`
 
-func runEcho(s *servicetest.Service, order string) string {
-	return s.Run("echo", `{"order": "`+order+`"}`)
+func runEcho(s *servicetest.Service, order string) {
+	s.Run("echo", `{"order": "`+order+`"}`)
 }
 
 const statusInSight = `(text) => {

@@ -30,9 +30,9 @@ func (b *browser) pointAway() {
 }
 
 // click presses an element with the mouse, which is how a checkbox is worked too.
-func (b *browser) click(selector, text string) {
+func (b *browser) click(selector string) {
 	b.t.Helper()
-	at := b.pointAt(selector, text)
+	at := b.pointAt(selector, "")
 	b.do(chromedp.MouseClickXY(at.X, at.Y))
 	b.pointAway()
 	b.settle()

@@ -64,7 +64,7 @@ func TestWhateverIsTypedInTheFormIsWhatItsYAMLSays(t *testing.T) {
 	for i, trial := range trials {
 		want, err := value.Parse([]byte(trial[2]))
 		servicetest.Must(t, err)
-		if !value.Equal(read(written[i]), want) || i%len(sources) == 0 && !(strings.Contains(written[i], "# top") && strings.Contains(written[i], "w # kept")) {
+		if !value.Equal(read(written[i]), want) || i%len(sources) == 0 && (!strings.Contains(written[i], "# top") || !strings.Contains(written[i], "w # kept")) {
 			t.Fatalf("%s became\n%s", trial[2], written[i])
 		}
 	}

@@ -12,10 +12,10 @@ func TestATabActsOnlyAsTheClientThatItShows(t *testing.T) {
 		tokens[id] = s.Post("/v1/clients", `{id: `+id+`}`).Text("token")
 	}
 	second := first.newTab() // before anyone has signed in
-	first.click("[name=lasting]", "")
+	first.click("[name=lasting]")
 	first.signIn(tokens["shop"])
 	first.open("#/new-workflow")
-	second.click("[name=lasting]", "")
+	second.click("[name=lasting]")
 	second.signIn(tokens["bank"])
 
 	first.press("button", "Save")
