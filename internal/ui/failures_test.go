@@ -190,7 +190,7 @@ func TestRerunningSucceededRunsTakesATick(t *testing.T) {
 	b.see("dialog [role=alert]", "have succeeded")
 	b.inspect("rerun-succeeded")
 	s.Await("/v1/operations", 0)
-	b.click("dialog [name=repeat]", "")
+	b.click("dialog [name=repeat]")
 	b.press("dialog button", "Rerun 51 runs")
 	s.Await("/v1/runs?status=succeeded", 102)
 }

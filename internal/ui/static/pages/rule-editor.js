@@ -88,6 +88,9 @@ export async function ruleEditor(visit, stored, keys, workflows) {
     modes.forEach((mode, i) => (mode.ariaPressed = String(wantsFields === (i === 0))));
   }
 
+  /** @type {string | undefined} The text for which the user has asked for the form in vain. */
+  let unshown;
+
   /** @type {(text: string, asFields: boolean) => Promise<void>} Only the service reads YAML, so the fields follow a moment later. */
   async function edit(text, asFields) {
     const turn = ++switches;
@@ -97,8 +100,8 @@ export async function ruleEditor(visit, stored, keys, workflows) {
     if (turn !== switches) return;
     present(fitsForm(keys, written) ? written : undefined);
     complete ||= asFields && !fields;
+    unshown = asFields && !fields ? text : undefined;
     await check();
-    if (asFields && !fields) elsewhere.prepend(h("p.hint", "The form cannot show this text until it is mended."));
   }
 
   function checkSoon() {
@@ -123,7 +126,7 @@ export async function ruleEditor(visit, stored, keys, workflows) {
       if (await sample.follow(topicsOf(rule ?? answer.written ?? {})) || !answer) answer = await ask();
       if (turn !== checks || text !== read()) return;
       const written = answer.written ?? {};
-      show(elsewhere, pointAt(answer, condition?.trim() && answer.mistake).map(({ line, message }) => notice("bad", !fields && line && `Line ${line}: `, sentence(message))));
+      show(elsewhere, text === unshown && h("p.hint", "The form cannot show this text until it is mended."), pointAt(answer, condition?.trim() && answer.mistake).map(({ line, message }) => notice("bad", !fields && line && `Line ${line}: `, sentence(message))));
       show(belowTopic, me.admin && topicsOf(written).map((topic) => unknownName("topic", topic, known)).map((doubt) => doubt && notice("warn", `${doubt} Saving adds it as a new topic.`)));
       const idle = written.enabled === false ? "is disabled" : answer.rule_mistakes && stored?.state === "broken" ? "is broken" : stored?.paused && "is paused";
       show(verdict, answer.clause && (answer.clause.held ? badge(idle ? "would match" : "matches") : badge("does not match", "bad")));
