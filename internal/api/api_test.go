@@ -47,7 +47,7 @@ func TestNoGrantReachesTheServiceOrTheGrants(t *testing.T) {
 		s := servicetest.StartInMemory(t, servicetest.Config(t))
 		deputy := s.AddClient("deputy").With("X-Acp-Orchestrate-As-Clientid", "admin", "Referrer", "test")
 		s.Post("/v1/users", `{client_id: deputy, operations: [read, trigger, manage]}`)
-		closed := regexp.MustCompile(`^/(metrics|v1/(users|tokens|airflow|pools/|clients|deleted-clients|topics(/x(/versions|/source|/rollback)?)?$))`)
+		closed := regexp.MustCompile(`^/(metrics|v1/(users|tokens|airflow|pools/|clients|deleted-clients|topics(/x(/versions|/source|/rollback|/refusals)?)?$))`)
 		eachRoute(t, s, func(method, path string) {
 			reply, err := deputy.Try(method, path, "")
 			servicetest.Must(t, err)

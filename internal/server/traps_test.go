@@ -66,14 +66,14 @@ func TestEveryRouteRefusesAnUnknownQueryParameter(t *testing.T) {
 	s.Post("/v1/workflows", echoWorkflow)
 	for template, methods := range s.Get("/openapi.json").At("paths").(*value.Object).All() {
 		path := strings.NewReplacer("{name}", "echo", "{id}", "1").Replace(template)
-		if strings.HasPrefix(path, "/hooks/") { // senders add parameters of their own
+		if strings.HasPrefix(path, "/hooks/") || path == "/v1/sign-in/callback" { // senders and providers add parameters of their own
 			continue
 		}
 		for _, method := range methods.(*value.Object).Keys() {
 			s.Expect(422, strings.ToUpper(method), path+"?nope=1", "", "nope")
 		}
 	}
-	s.Expect(422, "GET", "/v1/failures?workflow=nope", "", "limit, cursor")
+	s.Expect(422, "GET", "/v1/failures?colour=red", "", "limit, cursor")
 	s.Expect(422, "GET", "/v1/runs?workflw=echo", "", "did you mean")
 	s.Expect(422, "GET", "/v1/runs?status=failed;rule=x", "", "cannot be read")
 	s.Expect(200, "POST", "/v1/workflows/echo/call?n=3", "", "3")
