@@ -51,7 +51,7 @@ func tryAll(s settings, names []string) error {
 		}
 		// PostgreSQL runs as a user of its own.
 		if err := errors.Join(os.Chmod(folder, 0o755), try(ctx, s, folder, name == "cluster")); err != nil {
-			return fmt.Errorf("%s: %w\nIts logs and data are in %s.", name, err, folder) //nolint:staticcheck // it is printed as it is
+			return fmt.Errorf("%s: %w\nthe logs and data are in %s", name, err, folder)
 		}
 		if err := os.RemoveAll(folder); err != nil {
 			return err
