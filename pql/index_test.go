@@ -273,3 +273,12 @@ func TestIndexReportsTheWorkLimitBesideMatches(t *testing.T) {
 		t.Errorf("got %v, %v", got, err)
 	}
 }
+
+// Random rules seldom come upon these.
+func TestAComputedSubjectMayHaveAValueWithoutItsField(t *testing.T) {
+	for _, text := range []string{`a.map(b).length() = 0`, `a.count() = 0`, `a.sum(b) < 1`, `not (a > 0)`, `not (a occurs after today)`} {
+		if got := mustMatch(t, indexOf(t, 2, func(int) string { return text }), `{}`); len(got) != 2 {
+			t.Errorf("%s: got %v", text, got)
+		}
+	}
+}
