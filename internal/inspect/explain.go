@@ -66,7 +66,8 @@ const explainPatience = time.Second
 type inquiry struct {
 	*Inspector
 	Question
-	rules *history[catalog.Rule]
+	rules   *history[catalog.Rule]
+	renamed bool // some of those versions have another name
 
 	first, last *store.AuditRecord // of the decisions other than duplicate
 	duplicate   *store.AuditRecord // the latest
@@ -83,6 +84,7 @@ func (x *Inspector) Explain(ctx context.Context, q Question) (*Explanation, erro
 	if in.rules, err = historyOfRule(ctx, x, q.Owner, q.Rule); err != nil {
 		return nil, err
 	}
+	in.renamed = slices.ContainsFunc(in.rules.versions, func(d *store.Definition) bool { return d.Name.Name != q.Rule })
 	if in.rules.nearest(time.Now()) == nil {
 		entry, err := x.Catalog.Find(catalog.KindRule, q.Owner, q.Rule)
 		if err == nil {
@@ -120,7 +122,7 @@ func (in *inquiry) readTrail(ctx context.Context) error {
 		topic = in.delivery.topic.Name.Name
 	}
 	filter := store.AuditFilter{Owner: in.Owner, Rule: in.Rule, MessageID: in.MessageID, Kind: "match"}
-	if slices.ContainsFunc(in.rules.versions, func(d *store.Definition) bool { return d.Name.Name != in.Rule }) {
+	if in.renamed {
 		filter.Rule = "" // The records have the name that it had then.
 	}
 	for page := (store.Page{Limit: 1000}); ; {
@@ -146,7 +148,7 @@ func (in *inquiry) readTrail(ctx context.Context) error {
 
 // isOfTheRule tells the records under a former name from those of another rule that has since been given that name.
 func (in *inquiry) isOfTheRule(record *store.AuditRecord) bool {
-	return record.Rule == in.Rule || slices.ContainsFunc(in.rules.versions, func(d *store.Definition) bool {
+	return !in.renamed || record.Rule == in.Rule || slices.ContainsFunc(in.rules.versions, func(d *store.Definition) bool {
 		return d.Name.Name == record.Rule && (d.Version == record.Version || record.Outcome == decide.Dropped)
 	})
 }
@@ -168,7 +170,7 @@ func (in *inquiry) repeated() bool {
 func (in *inquiry) ruleOf(decision *store.AuditRecord) *catalog.Rule {
 	for _, d := range slices.Backward(in.rules.versions) {
 		// In old stores, versions count from 1 again after a deletion. Instances' clocks may differ a little.
-		if d.Name.Name == decision.Rule && d.Version == decision.Version && !d.Deleted && d.UpdatedAt.Before(decision.Time.Add(time.Second)) {
+		if (!in.renamed || d.Name.Name == decision.Rule) && d.Version == decision.Version && !d.Deleted && d.UpdatedAt.Before(decision.Time.Add(time.Second)) {
 			return in.rules.spec(d)
 		}
 	}
