@@ -138,6 +138,8 @@ nodes:
 	b.press("nav a", "Overview")
 	b.until("the charts to count it all", `() => [...document.querySelectorAll(".figure strong")].slice(0, 4).map(e => e.innerText).join() === "3,2,2,1"`)
 	b.press("button", "Sign out")
+	b.press("dialog button", "Discard it and sign out") // the condition that was only backtested
+	b.see("h1", "Sign in")
 	b.do(chromedp.Reload())
 	b.see("h1", "Sign in")
 }
