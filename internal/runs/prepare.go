@@ -20,9 +20,14 @@ func (a *Attempt) prepare() error {
 		return nil // its transaction has prepared it
 	}
 	var refused error
+	var loaded bool
 	err := duty.Retry(a.ctx, a.runner.telemetry.Log, "prepare runs", func(ctx context.Context) (err error) {
 		read := a.runner.store.Read(ctx)
-		if err = a.load(ctx, read); isDamaged(err) {
+		// Loading uses up the run's record, so a try after a later read has failed must not load again.
+		if !loaded {
+			err = a.load(ctx, read)
+		}
+		if loaded = err == nil; isDamaged(err) {
 			refused = fmt.Errorf("the run's parameters: %w", err)
 			return nil
 		} else if err != nil {
