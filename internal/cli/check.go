@@ -72,8 +72,10 @@ func showRemarks(cmd *cobra.Command, entries []*catalog.Entry) {
 		if workflow, ok := entry.Spec.(*catalog.Workflow); ok && workflow.Schedule != nil {
 			fmt.Fprintf(cmd.OutOrStdout(), "  %s runs next at %s\n", entry.Name.Name, strings.Join(workflow.Schedule.Upcoming(time.Now()), ", "))
 		}
-		if rule, ok := entry.Spec.(*catalog.Rule); ok && rule.Unindexed() != "" {
-			fmt.Fprintf(cmd.OutOrStdout(), "  %s: %s\n", entry.Name.Name, rule.Unindexed())
+		if rule, ok := entry.Spec.(*catalog.Rule); ok {
+			if why := rule.Unindexed(); why != "" {
+				fmt.Fprintf(cmd.OutOrStdout(), "  %s: %s\n", entry.Name.Name, why)
+			}
 		}
 	}
 }

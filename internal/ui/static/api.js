@@ -73,6 +73,9 @@ export const get = (address, signal) => call("GET", address, { signal });
 
 export const post = (address, body, signal) => call("POST", address, { body, signal });
 
+/** @type {(definition: any) => string} A client is named by its id, and a grant by its client. */
+export const nameOf = (definition) => definition.name ?? definition.id ?? definition.client_id;
+
 /** Every item of a list of definitions, by name. */
 export async function getAll(address, signal) {
   const items = [];
@@ -82,6 +85,5 @@ export async function getAll(address, signal) {
     items.push(...page.items);
     cursor = page.next;
   } while (cursor);
-  const nameOf = (item) => item.name ?? item.id ?? item.client_id;
   return items.sort((a, b) => nameOf(a).localeCompare(nameOf(b)));
 }

@@ -3,7 +3,7 @@ import { get } from "./api.js";
 import { codeArea } from "./code-area.js";
 import { h, show } from "./dom.js";
 import { field, input, select } from "./forms.js";
-import { ordered, parse } from "./json.js";
+import { isMap, ordered, parse } from "./json.js";
 import { nameInput } from "./names.js";
 
 /** @import { Json } from "./types.js" */
@@ -40,9 +40,6 @@ import { nameInput } from "./names.js";
 
 /** @type {(kind: string, signal: AbortSignal) => Promise<Key[]>} */
 export const keysOf = async (kind, signal) => (await get("ui/kinds.json", signal))[kind];
-
-/** @type {(value: Json) => boolean} */
-const isMap = (value) => value?.constructor === Object;
 
 /** @type {(value: Json) => string} The items of a list are expressions or names, so they take no quotes. */
 const textOf = (value) => (Array.isArray(value) ? `[${value.map(textOf).join(", ")}]` : isMap(value) ? JSON.stringify(value) : String(value ?? ""));

@@ -1,6 +1,6 @@
 // The form that edits a definition. It keeps the draft, and never saves over a change that the user has not seen.
 import { action, form, submitButton } from "./actions.js";
-import { call, get, path } from "./api.js";
+import { call, get, nameOf, path } from "./api.js";
 import { diffView, merge } from "./diff.js";
 import { h, show } from "./dom.js";
 import { draftOf } from "./drafts.js";
@@ -133,6 +133,3 @@ export function editor({ visit, kind, route = `v1/${kind}s`, stored, fields, rea
   visit.signal.addEventListener("abort", () => draft.get() && toast(`Your draft of the ${kind} is kept in this tab, unsaved.`, "busy"));
   return element;
 }
-
-/** @type {(definition: Json) => string} */
-const nameOf = ({ name, id, client_id: client }) => name ?? id ?? client;

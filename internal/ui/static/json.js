@@ -23,6 +23,9 @@ export function ordered(entries) {
   return new Proxy(object, { ownKeys: () => [...new Set([...keys.filter((key) => Object.hasOwn(object, key)), ...Reflect.ownKeys(object)])] });
 }
 
+/** @type {(value: unknown) => boolean} */
+export const isMap = (value) => value?.constructor === Object;
+
 const keepDigits = (_, value, { source }) => (typeof value === "number" && String(value) !== source ? new Digits(source) : value);
 
 export function parse(text) {
@@ -30,7 +33,7 @@ export function parse(text) {
   if (!/"\d+"\s*:/.test(text)) return plain;
   // With a letter in front, no key looks like an integer until its object has been given its order.
   const lettered = text.replace(/"([^"\\]*(?:\\.[^"\\]*)*)"(\s*:)?/g, (whole, key, colon) => (colon ? `"k${key}":` : whole));
-  return JSON.parse(lettered, (key, value, context) => (value?.constructor === Object
+  return JSON.parse(lettered, (key, value, context) => (isMap(value)
     ? ordered(Object.entries(value).map(([name, inner]) => [name.slice(1), inner]))
     : keepDigits(key, value, context)));
 }

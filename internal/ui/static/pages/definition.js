@@ -1,7 +1,7 @@
 // @ts-nocheck
 // What the pages of workflows, rules and topics share.
 import { action } from "../actions.js";
-import { call, path } from "../api.js";
+import { call, nameOf, path } from "../api.js";
 import { confirmed } from "../dialogs.js";
 import { h } from "../dom.js";
 import { sentence } from "../format.js";
@@ -15,7 +15,7 @@ import { notice, toast } from "../parts.js";
  * @param {{route?: string, after?: () => unknown}} [options] By default it then opens the list of that kind.
  */
 export function deleteButton(visit, kind, stored, { route = `v1/${kind}s`, after = () => visit.go(`#/${kind}s`) } = {}) {
-  const name = stored.name ?? stored.id ?? stored.client_id;
+  const name = nameOf(stored);
   return visit.may("author") && action("Delete", async () => {
     if (!(await confirmed(`Delete the ${kind} ${name}?`, `Delete the ${kind}`))) return;
     await call("DELETE", route + path`/${name}`, { etag: stored.etag }).catch((error) =>

@@ -1,6 +1,6 @@
 // What the pages of rules read from a rule's keys, each of which may be written short or in full.
+import { isMap } from "../json.js";
 import { badge } from "../parts.js";
-import { isMap } from "./rule-text.js";
 
 /** @import { Key } from "../described.js" */
 /** @import { Json } from "../types.js" */

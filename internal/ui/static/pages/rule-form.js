@@ -3,10 +3,10 @@ import { codeArea } from "../code-area.js";
 import { describedField } from "../described.js";
 import { h, show } from "../dom.js";
 import { checkbox, field, input, select } from "../forms.js";
-import { ordered } from "../json.js";
+import { isMap, ordered } from "../json.js";
 import { folded } from "../parts.js";
 import { runOf } from "./rule-facts.js";
-import { isMap, same } from "./rule-text.js";
+import { same } from "./rule-text.js";
 
 /** @import { Described, Key, Wording } from "../described.js" */
 /** @import { Content, Json, Me, Mistake } from "../types.js" */

@@ -1,9 +1,7 @@
 // Writes a form's values into YAML text. Only the lines of the keys that changed are written anew, so the others keep their comments.
+import { isMap } from "../json.js";
 
 /** @import { Json } from "../types.js" */
-
-/** @type {(value: Json) => boolean} */
-export const isMap = (value) => value?.constructor === Object;
 
 /** @type {(a: Json, b: Json) => boolean} */
 export const same = (a, b) => JSON.stringify(a) === JSON.stringify(b);
