@@ -1,12 +1,15 @@
-// Command orders serves the mock shop API that this project's workflow calls.
+// Command orders serves the mock shop API that this project's workflow and the manual's recipes call.
 package main
 
 import (
+	"bytes"
 	"encoding/json"
 	"flag"
 	"fmt"
+	"io"
 	"log"
 	"net/http"
+	"os"
 	"strings"
 	"sync"
 )
@@ -67,13 +70,19 @@ func (s *shop) reverse(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
+// logCalls prints a line for each request, with its body.
+func logCalls(logger *log.Logger, api http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		body, _ := io.ReadAll(r.Body) // api refuses a body that was cut short
+		logger.Print(strings.TrimSpace(fmt.Sprintf("%s %s %s", r.Method, r.URL.EscapedPath(), body)))
+		r.Body = io.NopCloser(bytes.NewReader(body))
+		api.ServeHTTP(w, r)
+	})
+}
+
 func main() {
 	addr := flag.String("addr", "127.0.0.1:8081", "where to listen")
 	flag.Parse()
 	log.Printf("the mock API is at http://%s", *addr)
-	api := newShop().handler()
-	log.Fatal(http.ListenAndServe(*addr, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		log.Printf("%s %q", r.Method, r.URL.Path)
-		api.ServeHTTP(w, r)
-	})))
+	log.Fatal(http.ListenAndServe(*addr, logCalls(log.New(os.Stderr, "", 0), newShop().handler())))
 }

@@ -38,6 +38,11 @@ func StartProcess(t testing.TB, args ...string) *Process {
 	Must(t, err)
 	cmd := exec.Command(self, append([]string{"serve", "--addr", "127.0.0.1:0"}, args...)...)
 	cmd.Env = append(os.Environ(), beCommand+"=1", "POLLEN_ADMIN_TOKEN="+AdminToken, "GORACE=halt_on_error=1 atexit_sleep_ms=0")
+	return startProcess(t, cmd)
+}
+
+func startProcess(t testing.TB, cmd *exec.Cmd) *Process {
+	t.Helper()
 	stderr, err := cmd.StderrPipe()
 	Must(t, err)
 	Must(t, cmd.Start())
