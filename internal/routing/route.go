@@ -138,6 +138,7 @@ func (c *Compiler) Finish(f *flow.Flow, files fs.FS, nesting int) (_ *Set, warni
 	index := NewIndex()
 	for i, r := range set.Routes {
 		c.checkTarget(r, cmp.Or(c.keys.Routes[i].Value.Node.At, r.At))
+		c.checkClaims(r, c.keys.Routes[i].Node, files)
 		if r.segments == nil {
 			continue
 		}
