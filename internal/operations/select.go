@@ -148,7 +148,8 @@ func selectRuns(ctx context.Context, o *Operator, asked *Request) (progress stor
 			return progress, err
 		}
 		for _, run := range outlines {
-			if checkApplies(asked.Kind, run) == nil {
+			// To cancel a run again is no mistake, but it does nothing, so a filter does not count it.
+			if checkApplies(asked.Kind, run) == nil && (asked.Kind != Cancel || run.Status != store.Canceled) {
 				add(run)
 			}
 		}

@@ -185,6 +185,7 @@ func TestCancelingInBulkStartsNoQueuedRun(t *testing.T) {
 		mock.Await("/call", 2)
 		wantFields(t, inBulk(t, s.Client, `{"action": "cancel", "filter": {"workflow": "slow"}}`), "done", "80")
 		s.Await("/v1/runs?status=canceled", 80)
+		wantFields(t, inBulk(t, s.Client, `{"action": "cancel", "filter": {"workflow": "slow"}}`), "total", "0")
 		if calls := len(mock.Requests("/call")); calls != 2 {
 			t.Errorf("%d runs made their call", calls)
 		}
