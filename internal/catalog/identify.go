@@ -25,6 +25,9 @@ func (t *Topic) RecordKey(event *value.Object, record *bus.Record) (string, erro
 	key, err := t.Key.Eval(event, time.Now())
 	if parts, _ := key.([]value.Value); err == nil && (key == nil || slices.Contains(parts, nil)) {
 		err = errors.New(cmp.Or(t.Key.Slip(event, time.Now()), "the event lacks it"))
+		if t.Split != nil {
+			err = fmt.Errorf("%w; key reads what is posted, before split, and not the items", err)
+		}
 	}
 	if err != nil {
 		return "", fmt.Errorf("the topic's key %s: %w", t.Key, err)

@@ -35,6 +35,21 @@ func addCommands(root *cobra.Command) {
 	root.AddCommand(rekeyCommand(), schemaCommand(), versionCommand())
 }
 
+// addUsageToErrors has each command show which arguments it takes when it refuses some, since cobra only counts them.
+func addUsageToErrors(parent *cobra.Command) {
+	for _, command := range parent.Commands() {
+		addUsageToErrors(command)
+		if check := command.Args; check != nil {
+			command.Args = func(cmd *cobra.Command, args []string) error {
+				if err := check(cmd, args); err != nil {
+					return fmt.Errorf("%w\nUsage: %s", err, cmd.UseLine())
+				}
+				return nil
+			}
+		}
+	}
+}
+
 // Main runs the command line and returns its exit status: 0 for success, 1 if the
 // work failed or nothing matched, and 2 for bad usage or input.
 func Main() int {
@@ -47,6 +62,7 @@ func Main() int {
 		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error { return flagsFromEnvironment(cmd.Flags()) },
 	}
 	addCommands(root)
+	addUsageToErrors(root)
 
 	err := root.Execute()
 	if err == nil {

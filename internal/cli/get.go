@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
@@ -45,12 +46,36 @@ func getCommand() *cobra.Command {
 		switch {
 		case len(names) == 0 && version != "":
 			return errors.New("--at needs a NAME")
+		case len(names) == 0 && kind.Name == catalog.KindTopic:
+			return r.listTopics(ctx, kind)
 		case len(names) == 0:
 			return r.listDefinitions(ctx, kind)
 		case version != "":
 			return r.printDefinition(ctx, kind, names[0], url.Values{"version": {version}})
 		}
 		return r.printDefinition(ctx, kind, names[0], nil)
+	})
+}
+
+// listTopics shows the admin their definitions, and a client the topics that are open to it.
+func (r *remote) listTopics(ctx context.Context, kind *catalog.Kind) error {
+	me, err := client.Get[api.Me](ctx, r.client, "me")
+	if err != nil {
+		return err
+	}
+	if me.Value.Admin {
+		return r.listDefinitions(ctx, kind)
+	}
+	open := func(yield func(client.Reply[api.TopicRights], error) bool) {
+		for _, topic := range me.Value.Topics {
+			line, err := json.Marshal(topic)
+			if !yield(client.Reply[api.TopicRights]{Value: topic, JSON: line}, err) {
+				return
+			}
+		}
+	}
+	return tabulate(r, open, math.MaxInt, "topics", []any{"NAME", "READ", "WRITE"}, func(topic api.TopicRights) []any {
+		return []any{topic.Name, topic.Read, topic.Write}
 	})
 }
 

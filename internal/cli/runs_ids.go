@@ -32,13 +32,17 @@ func (r *remote) wholeRunID(ctx context.Context, typed string) (string, error) {
 	case len(ids) == 0 || slices.Contains(ids, start):
 		return start, nil
 	case len(ids) > 1:
-		return "", &client.Error{Problem: api.Problem{Status: http.StatusNotFound, Detail: fmt.Sprintf(
-			"several runs have an id that starts with %q; give more of it:\n  %s", start, strings.Join(ids, "\n  "))}}
+		return "", notFound("several runs have an id that starts with %q; give more of it:\n  %s", start, strings.Join(ids, "\n  "))
 	case cutsNumber(ids[0], len(start)):
-		return "", &client.Error{Problem: api.Problem{Status: http.StatusNotFound, Detail: fmt.Sprintf("there is no run %q; did you mean %s?", start, ids[0])}}
+		return "", notFound("there is no run %q; did you mean %s?", start, ids[0])
 	default:
 		return ids[0], nil
 	}
+}
+
+// notFound is an error like the service's 404, after which [forEach] goes on with the other ids.
+func notFound(format string, args ...any) error {
+	return &client.Error{Problem: api.Problem{Status: http.StatusNotFound, Detail: fmt.Sprintf(format, args...)}}
 }
 
 // cutsNumber reports whether a start of a chosen id ends inside a number. order-1 is another order than order-12, not a short form of it.
