@@ -2,11 +2,8 @@ package store
 
 import (
 	"cmp"
-	"context"
-	"database/sql"
 	"slices"
 	"strconv"
-	"strings"
 	"time"
 )
 
@@ -164,25 +161,4 @@ func (r Reader) newestFailures(f FailureFilter, page Page) (string, []any, error
 	where.terms = nil
 	r.amongCauses(&where, "id", groups)
 	return withCauses + `SELECT seq FROM causes, LATERAL (` + head + `) AS head WHERE ` + where.joined() + ` ORDER BY seq DESC LIMIT $` + limit, where.args, err
-}
-
-// groupFailures gives their causes to the failures that were stored without. One that is interrupted goes on where it was.
-func groupFailures(ctx context.Context, db *sql.DB) error {
-	for read := (Reader{ctx: ctx, db: db}); ; {
-		byCause := map[int64][]string{}
-		err := read.query(`SELECT seq, detail FROM failures WHERE cause IS NULL ORDER BY seq LIMIT 5000`, nil, func(scan scanner) (bool, error) {
-			var f Failure
-			err := scan(&f.Seq, asJSON{&f.FailureDetail})
-			byCause[f.Cause()] = append(byCause[f.Cause()], strconv.FormatInt(f.Seq, 10))
-			return true, err
-		})
-		if len(byCause) == 0 || err != nil {
-			return err
-		}
-		for cause, seqs := range byCause {
-			if _, err := read.exec(`UPDATE failures SET cause = $1 WHERE seq IN (`+strings.Join(seqs, ",")+`)`, cause); err != nil {
-				return err
-			}
-		}
-	}
 }

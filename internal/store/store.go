@@ -105,18 +105,18 @@ func migrate(ctx context.Context, db *sql.DB, jobs riverdriver.Driver[*sql.Tx], 
 	if stored > known {
 		return fmt.Errorf("the store has format %d and this pollen knows only up to %d; upgrade pollen", stored, known)
 	}
-	if stored <= splitVersion {
-		if _, err := provider.UpTo(ctx, splitVersion); err != nil {
+	if stored <= moveVersion {
+		if _, err := provider.UpTo(ctx, moveVersion); err != nil {
 			return err
 		}
 		if err := splitRuns(ctx, db, log); err != nil {
 			return err
 		}
+		if err := groupFailures(ctx, db); err != nil {
+			return err
+		}
 	}
 	if _, err := provider.Up(ctx); err != nil {
-		return err
-	}
-	if err := groupFailures(ctx, db); err != nil {
 		return err
 	}
 	river, err := rivermigrate.New(jobs, nil)

@@ -1,4 +1,22 @@
+-- The rows that are too many for one transaction are moved by Go code, between this migration and the next.
+
 -- +goose Up
+
+-- The spellings that the definitions use. The catalog rewrites them when it finds a lower number than its own.
+ALTER TABLE catalog ADD COLUMN spelling INTEGER NOT NULL DEFAULT 1;
+
+-- Who saved a version, and what a definition keeps beside its text. Both are JSON.
+ALTER TABLE definitions ADD COLUMN saved BYTEA;
+ALTER TABLE definitions ADD COLUMN carried BYTEA;
+
+-- Part of its records' position ids, so that no other installation's are the same.
+ALTER TABLE log_segments ADD COLUMN origin TEXT NOT NULL DEFAULT '';
+
+-- A hash of what failures with one cause have in common. groupFailures fills it in for those that are stored already.
+ALTER TABLE failures ADD COLUMN cause BIGINT;
+
+ALTER TABLE alarms ADD COLUMN reason TEXT NOT NULL DEFAULT '';
+ALTER TABLE alarms ADD COLUMN since BIGINT;
 
 -- Large values that several rows refer to, such as an event that many rules matched.
 CREATE TABLE payloads (
@@ -20,31 +38,32 @@ CREATE TABLE cutovers (
     PRIMARY KEY (last_revision, topic)
 );
 
--- Part of its records' position ids, so that no other installation's are the same.
-ALTER TABLE log_segments ADD COLUMN origin TEXT NOT NULL DEFAULT '';
-
--- Windows become one kind of gate. The memo is the gate's own.
-ALTER TABLE windows RENAME TO gates;
-ALTER TABLE gates RENAME COLUMN closes_at TO due_at;
-ALTER TABLE gates ADD COLUMN kind TEXT NOT NULL DEFAULT 'window';
-ALTER TABLE gates ADD COLUMN memo BYTEA;
-UPDATE gates SET memo = '\x01' WHERE closed;
-ALTER TABLE gates DROP COLUMN closed;
-
--- When the latest event that a gate has met arrived, and when it was sent.
-ALTER TABLE gates ADD COLUMN latest_at BIGINT;
-ALTER TABLE gates ADD COLUMN latest_sent BIGINT NOT NULL DEFAULT 0;
-
--- A key that holds one event has it in held, and one that may hold more has them in held_events.
-ALTER TABLE gates ADD COLUMN held_count INTEGER NOT NULL DEFAULT 0;
-ALTER TABLE gates ADD COLUMN oldest_at BIGINT;
-ALTER TABLE gates ADD COLUMN lane TEXT NOT NULL DEFAULT ''; -- of a backfill, which keeps its own time
-UPDATE gates SET held_count = 1 WHERE held IS NOT NULL;
-DROP INDEX windows_holding;
-DROP INDEX windows_empty;
+-- The state of each key of a rule's gate.
+CREATE TABLE gates (
+    owner       TEXT NOT NULL,
+    rule        TEXT NOT NULL,
+    key         BYTEA NOT NULL,
+    topic       TEXT NOT NULL,
+    due_at      BIGINT NOT NULL,
+    held        BYTEA, -- the event of a key that holds only one; a key that may hold more has them in held_events
+    kind        TEXT NOT NULL DEFAULT 'window',
+    memo        BYTEA, -- only the gate itself reads it
+    latest_at   BIGINT, -- when the latest event that it has met arrived
+    latest_sent BIGINT NOT NULL DEFAULT 0, -- and when that was sent
+    held_count  INTEGER NOT NULL DEFAULT 0,
+    oldest_at   BIGINT,
+    lane        TEXT NOT NULL DEFAULT '', -- of a backfill, which keeps its own time
+    label       BYTEA, -- the key as people read it; it is in no index, so that a new key costs no further write
+    PRIMARY KEY (owner, rule, key)
+);
 CREATE INDEX gates_holding ON gates (owner, rule, lane, due_at) WHERE held_count > 0;
 CREATE INDEX gates_empty ON gates (due_at, topic) WHERE held_count = 0 AND lane = '';
 CREATE INDEX gates_in_lanes ON gates (lane) WHERE lane <> '';
+
+-- Windows become one kind of gate.
+INSERT INTO gates (owner, rule, key, topic, due_at, held, memo, held_count)
+SELECT owner, rule, key, topic, closes_at, held, CASE WHEN closed THEN '\x01'::bytea END, CASE WHEN held IS NULL THEN 0 ELSE 1 END FROM windows;
+DROP TABLE windows;
 
 -- The events that gates hold, and with a key of one zero those in a rule's queue.
 CREATE TABLE held_events (
@@ -78,9 +97,6 @@ CREATE TABLE presence (seen_at BIGINT);
 INSERT INTO presence VALUES (NULL);
 CREATE TABLE outages (began_at BIGINT NOT NULL, ended_at BIGINT PRIMARY KEY);
 
-ALTER TABLE alarms ADD COLUMN reason TEXT NOT NULL DEFAULT '';
-ALTER TABLE alarms ADD COLUMN since BIGINT;
-
 -- The last commit of each connection. An instance that has lost the answer to a commit looks here.
 CREATE TABLE receipts (
     connection TEXT PRIMARY KEY,
@@ -108,9 +124,6 @@ CREATE TABLE kafka_truncations (
     PRIMARY KEY (label, first_offset, end_offset)
 );
 
--- The spellings that the definitions use. The catalog rewrites them when it finds a lower number than its own.
-ALTER TABLE catalog ADD COLUMN spelling INTEGER NOT NULL DEFAULT 1;
-
 -- The steps that cannot go on until their key is resolved or their time has come.
 CREATE TABLE parks (
     run      BIGINT NOT NULL,
@@ -125,6 +138,9 @@ CREATE TABLE parks (
     message  BYTEA, -- these tell which arrival the result is
     time     BIGINT,
     position BIGINT,
+    name     TEXT NOT NULL DEFAULT '', -- these three show what it waits for, since its step and its key are only hashes
+    reason   TEXT NOT NULL DEFAULT '',
+    subject  BYTEA,
     PRIMARY KEY (run, fork, item, step)
 );
 -- Queries name run + 0 to get these, since statistics that are behind could make them read all of a run's parks instead.
@@ -175,8 +191,10 @@ CREATE TABLE runs (
 CREATE UNIQUE INDEX runs_by_id ON runs (owner, id);
 CREATE INDEX runs_by_owner ON runs (owner, seq);
 CREATE INDEX runs_by_workflow ON runs (owner, workflow, seq);
-CREATE INDEX runs_by_rule ON runs (owner, rule, seq) WHERE rule <> '';
+-- Queries name seq + 0 to get this one. PostgreSQL would otherwise go through a workflow's runs, looking for the rule's.
+CREATE INDEX runs_by_rule ON runs (owner, rule, workflow, (seq + 0)) WHERE rule <> '';
 
+-- A limit is one key of a workflow's concurrency or throttle. The last three columns have the names of limits, or ''.
 CREATE TABLE live_runs (
     seq           BIGINT PRIMARY KEY,
     epoch         BIGINT NOT NULL DEFAULT 0,
@@ -197,31 +215,45 @@ CREATE TABLE live_runs (
     pool          TEXT COLLATE "C" NOT NULL,
     status        TEXT COLLATE "C" NOT NULL,
     holder        TEXT COLLATE "C" NOT NULL DEFAULT '', -- the instance that executes it while it is running
-    record        BYTEA
+    record        BYTEA,
+    lane          TEXT COLLATE "C" NOT NULL DEFAULT '',
+    throttle      TEXT COLLATE "C" NOT NULL DEFAULT '', -- until its start has been counted
+    held_by       TEXT COLLATE "C" NOT NULL DEFAULT ''  -- one of those two, while its status is held
 ) WITH (fillfactor = 70);
-CREATE INDEX live_by_status ON live_runs (owner, status, seq);
+-- The condition keeps this index to queries that name an owner. While its statistics say that the queue
+-- is empty, PostgreSQL would otherwise go through all of it to find each run of a list by its seq.
+CREATE INDEX live_by_status ON live_runs (owner, status, seq) WHERE owner IS NOT NULL;
 CREATE INDEX live_queued ON live_runs (pool, seq, queued_at) WHERE status = 'queued';
 CREATE INDEX live_running ON live_runs (pool) WHERE status = 'running';
 CREATE INDEX live_canceling ON live_runs (seq) WHERE canceling;
 CREATE INDEX live_undoing ON live_runs (owner, seq) WHERE undo <> 0;
 CREATE INDEX live_asleep ON live_runs (wake_at) WHERE wake_at IS NOT NULL;
+CREATE INDEX live_held ON live_runs (held_by, seq) WHERE held_by <> '';
+CREATE INDEX live_held_in_pool ON live_runs (pool) WHERE status = 'held';
+CREATE INDEX live_past_lane ON live_runs (lane) WHERE lane <> '' AND held_by <> lane;
+CREATE INDEX live_past_throttle ON live_runs (throttle) WHERE throttle <> '' AND held_by = '';
 
 CREATE TABLE ended_runs (
-    seq         BIGINT PRIMARY KEY,
-    epoch       BIGINT NOT NULL,
-    sequence    BIGINT NOT NULL,
-    started_at  BIGINT,
-    finished_at BIGINT NOT NULL,
-    retry_count INTEGER NOT NULL,
-    stripe      INTEGER NOT NULL DEFAULT 0,
-    life        INTEGER NOT NULL DEFAULT 0,
-    undo        INTEGER NOT NULL DEFAULT 0,
-    owner       TEXT COLLATE "C" NOT NULL,
-    status      TEXT COLLATE "C" NOT NULL,
-    record      BYTEA
+    seq             BIGINT PRIMARY KEY,
+    epoch           BIGINT NOT NULL,
+    sequence        BIGINT NOT NULL,
+    started_at      BIGINT,
+    finished_at     BIGINT NOT NULL,
+    retry_count     INTEGER NOT NULL,
+    stripe          INTEGER NOT NULL DEFAULT 0,
+    life            INTEGER NOT NULL DEFAULT 0,
+    undo            INTEGER NOT NULL DEFAULT 0,
+    owner           TEXT COLLATE "C" NOT NULL,
+    status          TEXT COLLATE "C" NOT NULL,
+    record          BYTEA,
+    failed_workflow TEXT COLLATE "C", -- these two are set only if it has not succeeded, so they cost the usual run nothing
+    failed_rule     TEXT COLLATE "C"
 );
-CREATE INDEX ended_by_time ON ended_runs (finished_at);
+-- Lists go by seq, so runs are found by their end within each block of 4096 numbers. The oldest are pruned in the same way.
+CREATE INDEX ended_by_block ON ended_runs ((seq / 4096), finished_at) INCLUDE (seq);
 CREATE INDEX ended_by_status ON ended_runs (owner, status, seq) WHERE status <> 'succeeded';
+CREATE INDEX ended_by_workflow ON ended_runs (owner, status, failed_workflow, seq) WHERE failed_workflow IS NOT NULL;
+CREATE INDEX ended_by_rule ON ended_runs (owner, status, failed_rule, seq) WHERE failed_rule IS NOT NULL;
 
 -- The runs that call nodes have started. A step has a further one only if the last was undone.
 CREATE TABLE children (
@@ -249,3 +281,79 @@ CREATE TABLE approvals (
 );
 CREATE INDEX approvals_open ON approvals (reader, seq) WHERE open;
 CREATE INDEX approvals_by_run ON approvals (run);
+
+-- How the calls through each connection are spaced.
+CREATE TABLE paces (
+    owner        TEXT COLLATE "C" NOT NULL,
+    connection   TEXT COLLATE "C" NOT NULL,
+    spacing      BIGINT NOT NULL, -- in nanoseconds
+    issued       BIGINT NOT NULL,
+    booked       BIGINT NOT NULL,
+    steady_after BIGINT NOT NULL,
+    next_at      BIGINT,
+    paused_until BIGINT,
+    PRIMARY KEY (owner, connection)
+) WITH (fillfactor = 50);
+
+-- The recent starts of each throttle. A row has those of one transaction, and total counts them with all before.
+CREATE TABLE starts (
+    throttle   TEXT COLLATE "C" NOT NULL,
+    time       BIGINT NOT NULL,
+    total      BIGINT NOT NULL,
+    count      BIGINT NOT NULL,
+    expires_at BIGINT NOT NULL,
+    PRIMARY KEY (throttle, time, total)
+);
+CREATE INDEX starts_by_expiry ON starts (expires_at);
+
+-- When a limit may have room although no run has ended. A name that ends in a slash stands for all limits of a workflow.
+CREATE TABLE reviews (
+    due_at BIGINT NOT NULL,
+    name   TEXT COLLATE "C" NOT NULL,
+    PRIMARY KEY (due_at, name)
+);
+
+-- Bulk work, such as a backfill.
+CREATE TABLE operations (
+    seq         BIGINT PRIMARY KEY,
+    owner       TEXT COLLATE "C" NOT NULL,
+    status      TEXT NOT NULL,
+    epoch       BIGINT NOT NULL, -- rises each time that a job takes it up
+    created_at  BIGINT NOT NULL,
+    finished_at BIGINT,
+    reason      BYTEA,
+    task        BYTEA NOT NULL,
+    progress    BYTEA NOT NULL,
+    request_key BYTEA -- a hash of the Idempotency-Key of the request that began it
+) WITH (fillfactor = 50);
+CREATE INDEX operations_by_owner ON operations (owner, seq);
+CREATE INDEX operations_by_end ON operations (finished_at);
+CREATE UNIQUE INDEX operations_by_request ON operations (request_key) WHERE request_key IS NOT NULL;
+
+-- The runs or failures that an operation has selected and not yet acted on. A row packs several hundred.
+CREATE TABLE worklists (
+    operation BIGINT NOT NULL,
+    kind      TEXT COLLATE "C" NOT NULL,
+    pool      TEXT COLLATE "C" NOT NULL,
+    last      BIGINT NOT NULL, -- the seq of its newest item
+    owner     TEXT COLLATE "C" NOT NULL,
+    items     BYTEA NOT NULL,
+    PRIMARY KEY (operation, kind, pool, last)
+);
+
+-- When each token was last used. The tokens themselves are definitions.
+CREATE TABLE token_uses (
+    owner   TEXT COLLATE "C" NOT NULL,
+    name    TEXT COLLATE "C" NOT NULL,
+    digest  BYTEA NOT NULL, -- tells the token from an earlier one of its name
+    used_at BIGINT NOT NULL,
+    PRIMARY KEY (owner, name)
+);
+
+-- The people who have signed in through the organization's provider.
+CREATE TABLE sign_ins (
+    digest     BYTEA PRIMARY KEY,
+    expires_at BIGINT NOT NULL,
+    person     BYTEA NOT NULL
+);
+CREATE INDEX sign_ins_by_end ON sign_ins (expires_at);

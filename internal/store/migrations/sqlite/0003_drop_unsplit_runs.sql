@@ -1,4 +1,0 @@
--- +goose Up
-
--- splitRuns has emptied it.
-DROP TABLE unsplit_runs;
