@@ -17,13 +17,18 @@ import (
 // RuleOf returns the current rule that has an ID, or nil.
 func (v View) RuleOf(id store.RuleID) *Rule { return specOf[*Rule](v.ruleWith(id)) }
 
-// NameOf is the name of the rule that has an ID. For a deleted rule it is the first name that it had.
+// NameOf is the name of the rule that has an ID. For a deleted rule it is the last name that it had.
 func (v View) NameOf(id store.RuleID) string {
-	if entry := v.ruleWith(id); entry != nil {
+	if entry := cmp.Or(v.ruleWith(id), v.get(lastNameOf(id))); entry != nil {
 		return entry.Name.Name
 	}
-	first, _, _ := strings.Cut(id.Rule, "/")
+	first, _, _ := strings.Cut(id.Rule, "/") // its deletion has been pruned
 	return first
+}
+
+// lastNameOf is where a snapshot keeps the name under which the rule with an ID was last deleted.
+func lastNameOf(id store.RuleID) store.Name {
+	return store.Name{Kind: "deleted rule", Owner: id.Owner, Name: id.Rule}
 }
 
 func (v View) ruleWith(id store.RuleID) *Entry {

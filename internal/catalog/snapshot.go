@@ -68,8 +68,12 @@ func (s *snapshot) copy() *snapshot {
 
 // file makes entry the one that lookups find, and returns the one that it replaces.
 func (s *snapshot) file(entry *Entry, position int64) (old *Entry) {
-	if entry.Kind == KindClient { // the one kind whose deletions are remembered
+	switch {
+	case entry.Kind == KindClient:
 		s.set(filed{adminName(kindDeletedClient, entry.Name.Name), position, entry}, entry.Deleted)
+	case entry.Kind == KindRule && entry.Deleted:
+		onlyName := &Entry{Definition: &store.Definition{Name: entry.Name}}
+		s.set(filed{lastNameOf(entry.RuleID()), position, onlyName}, true)
 	}
 	old = s.set(filed{entry.Name, position, entry}, !entry.Deleted)
 	s.served.Replace(servedBy(old), servedBy(entry))

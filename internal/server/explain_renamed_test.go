@@ -1,6 +1,7 @@
 package server_test
 
 import (
+	"fmt"
 	"net/http"
 	"testing"
 
@@ -31,4 +32,20 @@ func TestExplainFollowsARuleThroughItsNames(t *testing.T) {
 	explain("c", "m101", `"outcome":"unmatched"`, `named \"b\" then`)
 	explain("c", "m200", `"outcome":"unmatched"`)
 	explain("b", "m200", `"outcome":"triggered"`)
+}
+
+func TestAnEventThatADeletedRuleHeldIsAuditedUnderItsLastName(t *testing.T) {
+	t.Parallel()
+	s := servicetest.Start(t, servicetest.Config(t))
+	const rule = `{topic: in, match: "true", window: {every: 1h, fire: last}, run: echo}`
+	for n, names := range [][]string{{"a", "b", "c"}, {"d", "e", "d"}} {
+		for _, name := range names {
+			deploy(s.Client, http.StatusOK, shop("workflow/echo", unnamedEcho, "rule/"+name, rule))
+		}
+		s.Send("in", numbered(n, n+1)...)
+		s.Settle()
+		s.Expect(http.StatusNoContent, "DELETE", "/v1/rules/"+names[2], "")
+		s.Await("/v1/audit?outcome=dropped&rule="+names[2], 1)
+		wantWhy(t, s.Client, names[2], fmt.Sprint("m", n), "dropped", "window", "may be sent again")
+	}
 }
