@@ -139,7 +139,12 @@ func (f filler) addBody(r *Request) error {
 	default:
 		r.SetDefaultHeader("Content-Type", contentType)
 	}
-	r.body, r.secretInBody = body, f.secretInData
+	if r.body, r.secretInBody = body, f.secretInData; r.secretInBody {
+		r.secrets = r.secrets.withBytes(func(text string) ([]byte, error) { return declared.encode([]byte(text)) })
+		if f.plain(f.encoding) != "" || declared.kind == multipartType {
+			r.secrets = r.secrets.withBytes(digest.DecodeBase64)
+		}
+	}
 	return r.checkSize("the request's body", len(body))
 }
 
@@ -223,10 +228,7 @@ func asJSON(s string) string {
 }
 
 func (f filler) jsonText(t text, outsideQuotes func(hole int) string) ([]byte, error) {
-	insideQuotes := f.escaping(func(s string) string {
-		quoted := value.Marshal(s)
-		return string(quoted[1 : len(quoted)-1])
-	})
+	insideQuotes := f.escaping(inJSON)
 	var body []byte
 	quoted := false
 	for i, hole := range t.holes {

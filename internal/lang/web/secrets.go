@@ -2,11 +2,14 @@ package web
 
 import (
 	"encoding/json"
+	"fmt"
 	"html"
 	"net/url"
 	"slices"
 	"strconv"
 	"strings"
+	"unicode/utf16"
+	"unicode/utf8"
 
 	"github.com/pollen-flow/pollen/value"
 )
@@ -19,19 +22,71 @@ const mask = "***"
 // A shorter secret would turn up in honest data by chance, and masking would corrupt it.
 const leastMaskedInResults = 6
 
+// sentAs has the ways in which a request may spell a secret.
+var sentAs = []func(string) string{
+	strings.Clone, escape, url.QueryEscape, url.PathEscape, inJSON, inCDATA.Replace, html.EscapeString,
+	func(text string) string { return escapeIllegal("/" + text)[1:] },
+	func(text string) string { return xmlSpaces.Replace(html.EscapeString(text)) },
+}
+
+// quotedAs has the ways in which a server or an error may quote what was sent. Encoders of JSON differ in what they escape.
+var quotedAs = []func(string) string{
+	strings.Clone, html.EscapeString, inJSON,
+	func(text string) string { return unquote(strconv.Quote(text)) },
+	func(text string) string {
+		quoted, _ := json.Marshal(text) // a string always marshals
+		return unquote(string(quoted))
+	},
+	func(text string) string { return onlyASCII(inJSON(text)) },
+	func(text string) string { return strings.ReplaceAll(onlyASCII(inJSON(text)), "/", `\/`) },
+}
+
+func unquote(quoted string) string { return quoted[1 : len(quoted)-1] }
+
+// inJSON is a text as it stands between the quotes of a JSON string.
+func inJSON(text string) string { return unquote(string(value.Marshal(text))) }
+
+func onlyASCII(text string) string {
+	var escaped []byte
+	for _, unit := range utf16.Encode([]rune(text)) {
+		if unit < utf8.RuneSelf {
+			escaped = append(escaped, byte(unit))
+		} else {
+			escaped = fmt.Appendf(escaped, `\u%04x`, unit)
+		}
+	}
+	return string(escaped)
+}
+
 func (s secrets) with(secret string) secrets {
-	unquote := func(quoted string) string { return quoted[1 : len(quoted)-1] }
-	htmlSafe, _ := json.Marshal(secret) // a string always marshals
-	for _, spelling := range []string{
-		secret, strings.TrimSpace(secret), escape(secret), escapeIllegal("/" + secret)[1:],
-		url.QueryEscape(secret), url.PathEscape(secret), html.EscapeString(secret),
-		unquote(strconv.Quote(secret)), unquote(string(value.Marshal(secret))), unquote(string(htmlSafe)),
-	} {
-		if spelling != "" && !slices.Contains(s, spelling) {
+	for _, spelling := range spell(spell(slices.Compact([]string{secret, strings.TrimSpace(secret)}), sentAs), quotedAs) {
+		if !slices.Contains(s, spelling) {
 			s = append(s, spelling)
 		}
 	}
 	slices.SortStableFunc(s, func(a, b string) int { return len(b) - len(a) })
+	return s
+}
+
+// spell gives each text in each of the ways, without repeats.
+func spell(texts []string, ways []func(string) string) (spellings []string) {
+	for _, text := range texts {
+		for _, way := range ways {
+			if spelling := way(text); spelling != "" && !slices.Contains(spellings, spelling) {
+				spellings = append(spellings, spelling)
+			}
+		}
+	}
+	return spellings
+}
+
+// withBytes adds what a body has made of the secrets, in another charset or from Base64.
+func (s secrets) withBytes(convert func(string) ([]byte, error)) secrets {
+	for _, spelling := range slices.Clone(s) {
+		if sent, err := convert(spelling); err == nil && string(sent) != spelling {
+			s = s.with(string(sent))
+		}
+	}
 	return s
 }
 
