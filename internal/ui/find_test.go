@@ -139,9 +139,17 @@ func TestTheAdminAddsEditsAndDeletesATopic(t *testing.T) {
 	b.press("button", "Save")
 	b.see("main", "No events yet", "billing")
 
-	s.Put("/v1/topics/orders", `{readers: [billing], writers: [billing], id: [shop, order], headers: {kind: X-Kind}, transform: "({total: event.total})", webhook: {verify: token, secret: HOOK}}`)
+	s.Put("/v1/topics/orders", `# From the shops.
+readers: [billing]
+writers: [billing]
+id: [shop, order] # Each shop counts from 1.
+description: Old
+headers: {kind: X-Kind}
+transform: "({total: event.total})"
+webhook: {verify: token, secret: HOOK}`)
 	b.press("a", "Edit")
 	b.fill("retention", "30d")
+	b.fill("description", "")
 	b.inspect("topic-edit")
 	b.press("button", "Save")
 	b.see("main", "Kept for", "30d", "Roll back")
@@ -150,6 +158,9 @@ func TestTheAdminAddsEditsAndDeletesATopic(t *testing.T) {
 		if got := saved.Text(key); got != want {
 			t.Errorf("%s is %s, want %s", key, got, want)
 		}
+	}
+	if source := s.Get("/v1/topics/orders/source").Text("text"); strings.Count(source, "# ") != 2 || strings.Contains(source, "description") {
+		t.Errorf("the topic should keep both comments and lose its description:\n%s", source)
 	}
 	b.open("#/topics")
 	b.see("main", "orders", "webhook")

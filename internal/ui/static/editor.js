@@ -19,7 +19,7 @@ import { notice, toast } from "./parts.js";
  * @property {() => string} read Gives the fields as one text of lines, whether or not they are valid.
  * @property {(text: string) => void} write Fills the fields from such a text.
  * @property {(stored: Json) => string} textOf Gives what read would for a stored definition that has not been touched.
- * @property {(text: string) => Sent | undefined | Promise<Sent | undefined>} request Gives what to send. It may ask the user, throw, or give nothing to stop.
+ * @property {(text: string, baseText: string) => Sent | undefined | Promise<Sent | undefined>} request Gives what to send in place of the version that has baseText. It may ask the user, throw, or give nothing to stop.
  * @property {(mistakes: Mistake[]) => Content} [showMistakes] Points at the service's complaints, and gives what to show below the buttons.
  * @property {(saved: Json) => string} next The page to open once it is saved.
  * @property {(address: string) => Promise<Json>} [load] Fetches a definition as stored is given, if a GET does not.
@@ -93,7 +93,7 @@ export function editor({ visit, kind, route = `v1/${kind}s`, stored, fields, rea
   }
 
   async function save() {
-    const text = read(), sent = await request(text);
+    const text = read(), sent = await request(text, base.text);
     return sent && send(sent, text);
   }
 

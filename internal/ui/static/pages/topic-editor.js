@@ -60,11 +60,19 @@ export async function topicEditor(visit) {
   fields.addEventListener("change", pointOutSlips);
   write(textOf(stored));
 
-  /** @param {string} text */
-  async function request(text) {
+  /**
+   * @param {string} text
+   * @param {string} baseText
+   */
+  async function request(text, baseText) {
     const draft = parse(text), known = [...clients, ...clientsIn(stored ?? {}, "readers"), ...clientsIn(stored ?? {}, "writers")];
     if (!(await acceptUnknown("client", [...clientsIn(draft, "readers"), ...clientsIn(draft, "writers")], known, "Save it as it is"))) return undefined;
-    return { body: ordered([...(stored ? [/** @type {[string, Json]} */ (["name", name])] : []), ...Object.entries(draft)]) };
+    // A patch leaves the lines of the keys that have not changed, with their comments.
+    const before = parse(baseText || "{}"), changed = editable.filter(({ key }) => JSON.stringify(draft[key]) !== JSON.stringify(before[key]));
+    return {
+      body: ordered([...(stored ? [/** @type {[string, Json]} */ (["name", name])] : []), ...Object.entries(draft)]),
+      patch: ordered(changed.map(({ key }) => [key, draft[key] ?? null])),
+    };
   }
   const back = stored ? to.topic(name) : "#/topics";
   return [
