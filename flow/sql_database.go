@@ -67,11 +67,11 @@ type QueryError struct {
 func (e *QueryError) Error() string { return e.Message }
 
 // passingStates start the states of failures that a later attempt may well not meet: a connection that is lost or refused,
-// a deadlock, a serialization failure, a lock that was not granted in time, and a server that is full, starting or stopping.
-var passingStates = []string{"08", "40001", "40P01", "55P03", "53300", "57P01", "57P02", "57P03", "57P05"}
+// a deadlock, a serialization failure, a lock that was not granted in time, and a server that is full, starting, stopping or read-only.
+var passingStates = []string{"08", "25006", "40001", "40P01", "55P03", "53300", "57P01", "57P02", "57P03", "57P05"}
 
 // circumstantialStates start those that come of the server's condition, such as a full disk or its own timeout, and not of the query.
-var circumstantialStates = []string{"25006", "53", "55", "57", "58", "70", "XX"}
+var circumstantialStates = []string{"53", "55", "57", "58", "70", "XX"}
 
 // failure is the one place that decides which failed queries are recoverable, and which a node's retry repeats.
 func (e *QueryError) failure() *Error {

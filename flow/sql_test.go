@@ -166,6 +166,7 @@ func TestWhichFailedQueriesAreRepeated(t *testing.T) {
 	}{
 		{&flow.QueryError{State: "08006"}, 3, true},
 		{&flow.QueryError{State: "40001"}, 3, true},
+		{&flow.QueryError{State: "25006"}, 3, true},
 		{&flow.QueryError{State: "57014"}, 3, false},
 		{&flow.QueryError{State: "23505"}, 1, false},
 		{fmt.Errorf("%w: no", flow.ErrRefused), 1, false},

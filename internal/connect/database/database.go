@@ -125,10 +125,28 @@ func (db *DB) execute(ctx context.Context, query flow.Query, out *results) (err 
 	// The error of Raw only tells the pool to drop the session, as a panic does too.
 	_ = conn.Raw(func(lent any) error {
 		s := lent.(*pooled)
-		if err = s.execute(ctx, query, out); query.Session || !s.reusable() {
+		if err = s.execute(ctx, query, out); isReadOnly(err) {
+			// After a failover these sessions lead to what is now a replica, while new ones find the primary.
+			db.dropIdleSessions()
+			return driver.ErrBadConn
+		}
+		if query.Session || !s.reusable() {
 			return driver.ErrBadConn
 		}
 		return nil
 	})
 	return err
+}
+
+func isReadOnly(err error) bool {
+	if err == nil {
+		return false
+	}
+	state, _ := classify(err)
+	return state == stateReadOnly
+}
+
+func (db *DB) dropIdleSessions() {
+	db.pool.SetMaxIdleConns(0)
+	db.pool.SetMaxIdleConns(db.pool.Stats().MaxOpenConnections)
 }

@@ -25,6 +25,7 @@ const (
 	stateLostConnection = "08006"
 	stateSeveralRows    = "21000"
 	stateBadValue       = "22000"
+	stateReadOnly       = "25006"
 	stateNotAuthorized  = "28000"
 	stateSyntax         = "42000"
 	stateRepeatedColumn = "42701"

@@ -154,6 +154,24 @@ func TestALostConnectionIsRecoverable(t *testing.T) {
 	})
 }
 
+func TestSessionsThatAFailoverLeavesReadOnlyAreDropped(t *testing.T) {
+	on(t, "postgres", func(s *shop) {
+		s.stock()
+		servicetest.AlterDatabase(s.T, s.source.Address, "SET default_transaction_read_only = on")
+		s = open(s.T, s.source)
+		const write = "delete from items where id = 1"
+		// Two queries at once leave two such sessions in the pool.
+		first, second := s.start(s.Context(), []string{"select pg_sleep(0.1)"}), s.start(s.Context(), []string{"select pg_sleep(0.1)"})
+		<-first
+		<-second
+		servicetest.AlterDatabase(s.T, s.source.Address, "RESET default_transaction_read_only")
+		if failure := s.node(s.Context(), write, "none", "", "").Error; failure == nil || failure.State != "25006" || !failure.Recoverable {
+			s.Fatalf("an old session gave %#v", failure)
+		}
+		s.want(write, "none", "", `{"affected":1}`)
+	})
+}
+
 func TestADeadlockIsRecoverable(t *testing.T) {
 	on(t, "postgres mysql", func(s *shop) {
 		s.stock()

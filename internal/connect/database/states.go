@@ -15,7 +15,7 @@ var mysqlStates = map[uint16]string{
 	1053: "57P01", 1927: "57P01", 4031: "57P05", // the server has ended the session
 	1205: stateLocked, 3572: stateLocked,
 	1020: "40001",
-	1290: "25006", 1836: "25006", // a replica
+	1290: stateReadOnly, 1836: stateReadOnly, // a replica
 	1062: "23505", 1586: "23505", 1451: "23503", 1452: "23503", 1048: "23502", 1364: "23502", 3819: "23514", 4025: "23514",
 	1146: "42P01", 1054: "42703",
 	1153: stateBadValue, // the packet is too large, and would be again
@@ -34,7 +34,7 @@ func mysqlState(refusal *mysql.MySQLError) string {
 // sqliteStates are PostgreSQL's states for SQLite's codes. An extended code that is not here counts as its primary one.
 var sqliteStates = map[int]string{
 	sqlite3.SQLITE_ERROR: stateSyntax, sqlite3.SQLITE_BUSY: stateLocked, sqlite3.SQLITE_LOCKED: stateLocked, sqlite3.SQLITE_PROTOCOL: stateLocked,
-	sqlite3.SQLITE_BUSY_SNAPSHOT: "40001", sqlite3.SQLITE_AUTH: "42501", sqlite3.SQLITE_PERM: "42501", sqlite3.SQLITE_READONLY: "25006",
+	sqlite3.SQLITE_BUSY_SNAPSHOT: "40001", sqlite3.SQLITE_AUTH: "42501", sqlite3.SQLITE_PERM: "42501", sqlite3.SQLITE_READONLY: stateReadOnly,
 	sqlite3.SQLITE_CONSTRAINT: "23000", sqlite3.SQLITE_CONSTRAINT_UNIQUE: "23505", sqlite3.SQLITE_CONSTRAINT_PRIMARYKEY: "23505", sqlite3.SQLITE_CONSTRAINT_ROWID: "23505",
 	sqlite3.SQLITE_CONSTRAINT_FOREIGNKEY: "23503", sqlite3.SQLITE_CONSTRAINT_NOTNULL: "23502", sqlite3.SQLITE_CONSTRAINT_CHECK: "23514",
 	sqlite3.SQLITE_CONSTRAINT_TRIGGER: "P0001", sqlite3.SQLITE_CONSTRAINT_DATATYPE: stateBadValue, sqlite3.SQLITE_MISMATCH: stateBadValue, sqlite3.SQLITE_TOOBIG: "54000",
