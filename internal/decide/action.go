@@ -120,6 +120,10 @@ func (d *Decider) newMatch(rule *catalog.Rule, e *event, broken *fault, dry bool
 	return m
 }
 
+func (m *match) metLimit() bool {
+	return m.action != nil && m.action.failure != nil && m.action.failure.code == string(flow.CodeLimit)
+}
+
 func (m *match) runID() string { return store.RunIDOf(m.rule.Owner, m.event.MessageID, m.key) }
 
 func (m *match) caller() auth.Caller {

@@ -78,6 +78,29 @@ func TestARuleThatKeepsMeetingTheWorkLimitIsSetAsideAndCanCatchUp(t *testing.T) 
 	})
 }
 
+func TestACostlyKeyOrParameterSetsARuleAsideToo(t *testing.T) {
+	t.Parallel()
+	config := servicetest.Config(t)
+	config.Limits.RuleWork = 500
+	s := servicetest.Start(t, config)
+	s.Post("/v1/workflows", `{name: w, params: {a: {type: any, default: 0}}, nodes: {out: {body: a}}}`)
+	rules := map[string]string{
+		"key":       `run: w, debounce: {quiet: 1h, key: '` + costly + `'}`,
+		"parameter": `run: {workflow: w, params: {a: '` + costly + `'}}`,
+	}
+	for name, keys := range rules {
+		s.Post("/v1/rules", `{name: `+name+`, topic: in, match: "true", `+keys+`}`)
+	}
+	s.Send("in", wordy(0, 30)...)
+	s.Settle()
+	for name := range rules {
+		wantFields(t, s.Get("/v1/rules/"+name), "state", "aside")
+		if failed := len(s.List("/v1/failures?kind=match&rule=" + name)); failed > 15 {
+			t.Errorf("the rule %s was set aside after %d failures", name, failed)
+		}
+	}
+}
+
 func TestDismissingItsFailureLetsARuleGoOn(t *testing.T) {
 	t.Parallel()
 	config := servicetest.Config(t)
