@@ -10,7 +10,7 @@ import (
 // Whoever imports a library gets all that it links, so each addition is a decision.
 var allowedLinks = regexp.MustCompile(`^(` + strings.Join([]string{
 	`github.com/pollen-flow/pollen/(flow|pql|script|value)`,
-	`github.com/pollen-flow/pollen/internal/(lang|spec|base/memory)`,
+	`github.com/pollen-flow/pollen/internal/(lang|spec|base/(ids|memory|refusal))`,
 	`github.com/(agnivade/levenshtein|cockroachdb/apd|go-json-experiment/json)`,
 	`github.com/(dop251/goja|dlclark/regexp2|go-sourcemap/sourcemap|google/pprof/profile)`,
 	`github.com/(nlnwa/whatwg-url|bits-and-blooms/bitset|google/uuid)|golang.org/x/net/idna`,

@@ -3,6 +3,7 @@ package flow
 import (
 	"context"
 
+	"github.com/pollen-flow/pollen/internal/base/ids"
 	"github.com/pollen-flow/pollen/internal/spec"
 	"github.com/pollen-flow/pollen/internal/spec/document"
 	"github.com/pollen-flow/pollen/value"
@@ -54,10 +55,9 @@ func compilePublish(l *loader, d draft, keys *publishKeys) {
 		}
 		if id, _ := built.Get("id"); !keys.ID.IsNull() {
 			// Events that lack their id would all pass for one.
-			if kind := value.TypeName(id); kind != "string" && kind != "int" && kind != "float" || id == "" {
+			if r.ID = ids.Text(id); r.ID == "" {
 				return nil, permanentf(CodeScript, "%v: id must be text or a number, not %s", keys.ID.Position, describe(id))
 			}
-			r.ID = value.Text(id)
 		}
 		return r, nil
 	}
