@@ -12,12 +12,10 @@ import (
 	"unicode/utf8"
 
 	"github.com/tidwall/gjson"
-	"golang.org/x/text/encoding/htmlindex"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
 	"github.com/pollen-flow/pollen/internal/base/refusal"
 	"github.com/pollen-flow/pollen/internal/bus"
+	"github.com/pollen-flow/pollen/internal/spec/textfile"
 	"github.com/pollen-flow/pollen/value"
 )
 
@@ -129,7 +127,7 @@ func StructuredBody(headers []bus.Header, body []byte) ([]byte, error) {
 	if _, format, ok := strings.Cut(mediaType, "+"); ok && format != "json" {
 		return nil, refusal.Unsupported.Errorf("the CloudEvents format %.40q is not read; send application/cloudevents+json, or use binary mode", format)
 	}
-	return inUTF8(body, parameters["charset"])
+	return textfile.DecodeAs(body, parameters["charset"])
 }
 
 // WithCloudData moves a structured CloudEvent's data_base64 to data if it is JSON or text,
@@ -197,7 +195,7 @@ func (d *Decoder) setData(event *value.Object, contentType string, data []byte) 
 		return nil
 	}
 	mediaType, parameters, _ := mime.ParseMediaType(contentType)
-	if data, err = inUTF8(data, parameters["charset"]); err != nil {
+	if data, err = textfile.DecodeAs(data, parameters["charset"]); err != nil {
 		return err
 	}
 	switch {
@@ -215,18 +213,4 @@ func (d *Decoder) setData(event *value.Object, contentType string, data []byte) 
 		event.Set("data", string(data))
 	}
 	return nil
-}
-
-// inUTF8 leaves text that is declared as UTF-8 unchanged, so that a bad byte is refused and not replaced.
-func inUTF8(text []byte, charset string) ([]byte, error) {
-	encoding, err := htmlindex.Get(cmp.Or(charset, "utf-8"))
-	if err != nil {
-		return nil, refusal.Unsupported.Errorf("the charset %.40q is not known; send UTF-8", charset)
-	}
-	var decoder transform.Transformer = transform.Nop
-	if encoding != unicode.UTF8 {
-		decoder = encoding.NewDecoder()
-	}
-	text, _, err = transform.Bytes(unicode.BOMOverride(decoder), text)
-	return text, err
 }

@@ -14,6 +14,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/pollen-flow/pollen/internal/base/refusal"
+	"github.com/pollen-flow/pollen/internal/spec/textfile"
 	"github.com/pollen-flow/pollen/value"
 )
 
@@ -129,7 +130,7 @@ func (f *form) add(name, text string) (err error) {
 }
 
 func (f *form) decoded(text string) (string, error) {
-	data, err := inUTF8([]byte(text), f.charset)
+	data, err := textfile.DecodeAs([]byte(text), f.charset)
 	if err == nil && !utf8.Valid(data) {
 		err = errors.New("the form is not UTF-8; name its charset in its content type, as in charset=ISO-8859-1")
 	}

@@ -34,7 +34,9 @@ func (r *Route) Bind(request *http.Request, base string, data []byte, claims *va
 		}
 	}
 	body, err := parseBody(request.Header.Get("Content-Type"), data, r.nesting)
-	if err == nil && !r.reads.body && len(r.params) > 0 {
+	if err == nil && r.reads.body {
+		err = body.notText
+	} else if err == nil && len(r.params) > 0 {
 		err = body.checkFields()
 	}
 	if err != nil {

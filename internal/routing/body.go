@@ -28,6 +28,8 @@ type body struct {
 	form  url.Values  // nil unless it is one
 	// broken is why text that starts as JSON does is none.
 	broken error
+	// notText is why a flow cannot be given all of a form's fields.
+	notText error
 }
 
 // checkFields refuses a body that could fill no parameter, since the caller would be told of a success in which it had no part.
@@ -49,13 +51,26 @@ func parseBody(contentType string, data []byte, nesting int) (body, error) {
 	if contentType != jsonType {
 		mediaType, about, _ = mime.ParseMediaType(contentType) // one that cannot be read is unknown
 	}
+	if mediaType == "multipart/form-data" {
+		form, err := readParts(multipart.NewReader(bytes.NewReader(data), about["boundary"]))
+		return formBody(form, about["charset"], err)
+	}
+	// RFC 8259 makes JSON UTF-8, and some clients add their default charset to it regardless.
+	isJSON, charset := mediaType == jsonType || strings.HasSuffix(mediaType, "+json"), about["charset"]
+	if isJSON && utf8.Valid(data) {
+		charset = ""
+	}
+	text, err := textfile.DecodeAs(data, charset)
+	if err != nil {
+		return body{}, err
+	}
 	// Unless they are told the type, curl calls JSON a form, and fetch calls it plain text.
-	start := bytes.TrimSpace(data)
+	start := bytes.TrimSpace(text)
 	mayBeJSON := (mediaType == "" || mediaType == formType || mediaType == "text/plain") && len(start) > 0 && (start[0] == '{' || start[0] == '[')
 	var broken error
-	if isJSON := mediaType == jsonType || strings.HasSuffix(mediaType, "+json"); isJSON || mayBeJSON {
+	if isJSON || mayBeJSON {
 		// The body lies one level down in request.
-		v, err := value.ParseDepth(textfile.Decode(data), nesting-1)
+		v, err := value.ParseDepth(text, nesting-1)
 		if err == nil {
 			return body{value: v}, nil
 		}
@@ -65,28 +80,40 @@ func parseBody(contentType string, data []byte, nesting int) (body, error) {
 	}
 	switch {
 	case mediaType == formType:
-		return formBody(url.ParseQuery(string(data)))
-	case mediaType == "multipart/form-data":
-		return formBody(readParts(multipart.NewReader(bytes.NewReader(data), about["boundary"])))
-	case !utf8.Valid(data):
+		form, err := url.ParseQuery(strings.TrimRight(string(textfile.Decode(data)), "\r\n")) // as a file ends
+		return formBody(form, charset, err)
+	case !utf8.Valid(text):
 		return body{}, refusal.Unsupported.Errorf("the body must be JSON, a form or UTF-8 text")
 	}
-	return body{value: string(data), broken: broken}, nil
+	return body{value: string(text), broken: broken}, nil
 }
 
-func formBody(form url.Values, err error) (body, error) {
+// formBody takes the fields that a form has in its charset, or the error of reading them.
+func formBody(sent url.Values, charset string, err error) (body, error) {
 	if err != nil {
 		return body{}, refusal.Malformed.Errorf("the form cannot be read: %v", err)
 	}
-	fields := value.NewObject(len(form))
-	for _, name := range slices.Sorted(maps.Keys(form)) {
-		if texts := form[name]; len(texts) == 1 {
-			fields.Set(validText(name), validText(texts[0]))
+	fields := value.NewObject(len(sent))
+	b := body{value: fields, form: make(url.Values, len(sent))}
+	for _, name := range slices.Sorted(maps.Keys(sent)) {
+		texts := append([]string{name}, sent[name]...)
+		for i, text := range texts {
+			decoded, err := textfile.DecodeAs([]byte(text), charset)
+			if err != nil {
+				return body{}, err
+			}
+			if texts[i] = string(decoded); !utf8.Valid(decoded) {
+				b.notText = refusal.Unsupported.Errorf("the form's field %.60q is not UTF-8 text; name its charset in the content type, or send bytes in Base64", name)
+			}
+		}
+		name, texts = texts[0], texts[1:]
+		if b.form[name] = texts; len(texts) == 1 {
+			fields.Set(name, texts[0])
 		} else {
-			fields.Set(validText(name), listOf(texts))
+			fields.Set(name, listOf(texts))
 		}
 	}
-	return body{value: fields, form: form}, nil
+	return b, nil
 }
 
 // readParts reads what a browser makes of FormData. A file counts as its text.

@@ -2,10 +2,14 @@
 package textfile
 
 import (
+	"cmp"
 	"io"
 
+	"golang.org/x/text/encoding/htmlindex"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+
+	"github.com/pollen-flow/pollen/internal/base/refusal"
 )
 
 // Decode drops a byte order mark and reads the encoding that it names. Without
@@ -18,4 +22,19 @@ func Decode(data []byte) []byte {
 // NewReader is [Decode] for a stream.
 func NewReader(r io.Reader) io.Reader {
 	return transform.NewReader(r, unicode.BOMOverride(transform.Nop))
+}
+
+// DecodeAs is [Decode] for bytes whose sender has declared a charset, which may be "". It leaves
+// text that is declared as UTF-8 unchanged, so that a bad byte is refused and not replaced.
+func DecodeAs(text []byte, charset string) ([]byte, error) {
+	encoding, err := htmlindex.Get(cmp.Or(charset, "utf-8"))
+	if err != nil {
+		return nil, refusal.Unsupported.Errorf("the charset %.40q is not known; send UTF-8", charset)
+	}
+	var decoder transform.Transformer = transform.Nop
+	if encoding != unicode.UTF8 {
+		decoder = encoding.NewDecoder()
+	}
+	text, _, err = transform.Bytes(unicode.BOMOverride(decoder), text)
+	return text, err
 }
