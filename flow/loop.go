@@ -40,6 +40,9 @@ func compileLoop(l *loader, d draft, keys *loopKeys) {
 	if keys.Var == resultVariable {
 		l.Addf(d.section.Get("var").Position, "next sees a turn's result under the name result, so var needs another")
 	}
+	if l.flow.timeout > 0 && keys.Every.Duration >= l.flow.timeout {
+		l.Addf(d.section.Get("every").Position, "%s", l.flow.cutShort(d.node, "pause for "+keys.Every.String()))
+	}
 	if keys.Node.Value == "" {
 		return
 	}

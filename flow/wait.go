@@ -83,7 +83,7 @@ var waitKind = define(kind{
 type eventKeys struct {
 	Topic  spec.Text      `key:"topic,required" doc:"Where the event arrives."`
 	Match  string         `key:"match" doc:"A PQL condition that the event must meet."`
-	Key    string         `key:"key" doc:"A PQL expression on the event."`
+	Key    spec.Key       `key:"key" doc:"A PQL expression on the event, or a list of them."`
 	Equals *document.Node `key:"equals" doc:"A script that gives the value which the key must have."`
 }
 
@@ -128,18 +128,17 @@ func (l *loader) checkLongTimeout(d draft) {
 
 func (l *loader) compileEvents(keys *eventKeys, section *document.Node, engine script.Engine) *waitWork {
 	w := &waitWork{
-		Wait:   Wait{Topic: keys.Topic.Value, Match: keys.Match, Key: keys.Key, Position: keys.Topic.At},
+		Wait:   Wait{Topic: keys.Topic.Value, Match: keys.Match, Position: keys.Topic.At},
 		equals: l.readScript(keys.Equals, "equals", engine),
 	}
 	if w.Match != "" {
 		_, err := pql.Parse(w.Match)
 		l.PQL(section.Get("match"), "match", err)
 	}
-	if w.Key != "" {
-		_, err := pql.ParseExpr(w.Key)
-		l.PQL(section.Get("key"), "key", err)
+	if keys.Key.Expr != nil {
+		w.Key = keys.Key.String()
 	}
-	if (w.Key == "") != (keys.Equals == nil) {
+	if section.Get("key").IsNull() != (keys.Equals == nil) {
 		l.Addf(section.Position, "key and equals go together: key is read from the event, and equals is the value that it must have")
 	}
 	return w

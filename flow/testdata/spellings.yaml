@@ -94,6 +94,17 @@
 - name: a fork of waits that outlasts its flow
   flow: "{timeout: 1h, nodes: {xs: {body: '[1]'}, all: {fork: {node: out}, depends: xs, timeout: 1h}, out: {body: 1, depends: paid}, paid: {wait: {topic: t}}}}"
   invalid: '"all" could never wait for 1h'
+- name: a loop whose pause outlasts its flow
+  flow: "{timeout: 30s, nodes: {poll: {loop: {node: look, next: result, every: 1m}}, look: {body: 1}}}"
+  invalid: '"poll" could never pause for 1m, since the flow''s timeout of 30s'
+- name: a wait's key in quotes of its own
+  flow: |
+    {params: {id: int}, nodes: {paid: {wait: {topic: t, key: '"order"', equals: id}}}}
+  invalid: '"order" is text, so all events would have the same one'
+- name: the key of cancel_on in quotes of its own
+  flow: |
+    {params: {id: int}, cancel_on: {topic: t, key: '"order"', equals: id}, nodes: {a: {body: 1}}}
+  invalid: '"order" is text, so all events would have the same one'
 - {name: a script may have a longer timeout than its flow, flow: "{timeout: 5s, nodes: {a: {body: 1, timeout: 30s}}}", result: 1}
 - {name: a wait's timeout without a unit, flow: "nodes: {paid: {wait: {topic: t}, timeout: 3600}}", invalid: "a wait's timeout needs a unit: write 3600ms, 3600s"}
 - {name: a lookback in months, flow: "nodes: {paid: {wait: {topic: t, lookback: 1M}}}", invalid: "write 1m for minutes"}

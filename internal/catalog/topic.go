@@ -117,6 +117,11 @@ func compileTopic(in *compiler) any {
 	if in.readKeys(&keys); bus.IsBuiltIn(in.entry.Name.Name) {
 		in.Addf(in.root.Position, "names that start with \"pollen.\" are kept for the built-in topics")
 	}
+	for _, key := range []string{"id", "key"} {
+		if n := in.root.Get(key); n.IsNull() {
+			in.CheckComments(n) // a placeholder is a comment here, and duplicates would pass unnoticed
+		}
+	}
 	if keys.ID.Expr != nil {
 		in.checkMessageID(keys.ID.Expr, in.root.Get("id"))
 	}

@@ -27,6 +27,8 @@ func TestUpgradeKeepsAMeaningAndTheRestOfTheFile(t *testing.T) {
 		{KindRule, `{topic: t, match: ok, run: {workflow: w, params: {a: "note", b: '"text"', c: "x.y", d: "null"}}}`,
 			`{topic: t, match: ok, run: {workflow: w, params: {a: note, b: '"text"', c: "x.y", d: "null"}}}`},
 		{KindTopic, `id: '"order.id"'`, `id: "(\"order.id\")"`},
+		{KindTopic, "id: #{order}\nkey: #{shop}\n", "id: # {order}\nkey: # {shop}\n"},
+		{KindWorkflow, `{nodes: {a: {wait: {topic: t, key: '"all"', equals: '"all"'}}}}`, `{nodes: {a: {wait: {topic: t, key: "(\"all\")", equals: '"all"'}}}}`},
 		{KindWorkflow, "schedule: '*/90 0/36 * * *'" + node, `schedule: "*/60 0/24 * * *"` + node},
 		{KindTopic, `{id: '["shop", "order"]', filter: zip = 01234, retention: 7}`, `{id: null, filter: zip = 1234, retention: 7ms}`},
 		{KindWorkflow, "constants:\n  zip: 01234\n  tel: !!int +47\n  sha: 1234e56\n  text: Order #12\n  to: #general\n  m: {a: x, y, z: }" + node,

@@ -105,6 +105,9 @@ type setting struct {
 // Read implements [spec.Type].
 func (s *setting) Read(r *spec.Reader, n *document.Node, what string) {
 	*s = setting{web.ReadSetting(n, what, &r.Checker), n}
+	for _, found := range s.Foreign {
+		r.Addf(n.Within(found.Line, found.Column), "%s would be sent as it is; write #{secret.%s} or #{var.%[2]s}", found.Text, found.Expr)
+	}
 	if n.Kind == document.Scalar && strings.TrimSpace(n.Text) == "" && slices.Contains([]string{Postgres, MySQL, SQLite}, what) {
 		r.Addf(n.Position, "%s needs the database's address", what)
 	}

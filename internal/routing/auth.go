@@ -48,6 +48,11 @@ func (a *Auth) Read(r *spec.Reader, n *document.Node, what string) {
 		}
 		return
 	}
+	// A placeholder without quotes is a comment. Saying that its key is missing would mislead.
+	before := len(r.Problems)
+	if r.CheckComments(n); len(r.Problems) > before {
+		return
+	}
 	var keys authKeys
 	whole := r.Read(n, &keys, what)
 	a.Scheme, a.jwt = JWT, keys.JWT

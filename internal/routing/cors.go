@@ -22,6 +22,7 @@ type Origins struct {
 
 // Read implements [spec.Type].
 func (o *Origins) Read(r *spec.Reader, n *document.Node, what string) {
+	r.CheckText(n)
 	var written []setting
 	if !r.Read(n, &written, what) {
 		return

@@ -61,6 +61,7 @@ func (c *Compiler) errors(written spec.Map[errorKeys]) map[string]errorKeys {
 		} else if entry.Node.IsNull() {
 			c.in.Addf(entry.Key.At, "errors: %s needs a status, such as 404", key)
 		}
+		c.in.CheckText(entry.Node)
 		statuses[key] = entry.Value
 	}
 	return statuses

@@ -9,6 +9,7 @@ import (
 
 // ReadAnswerHeader reads the value of a header that a route answers with.
 func ReadAnswerHeader(n *document.Node, what string, checker *document.Checker) *Template {
+	checker.CheckText(n)
 	r := reader{Template: new(Template), checker: checker}
 	r.header = []field{{value: r.required(n, what)}}
 	for _, p := range r.Placeholders {

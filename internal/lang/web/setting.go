@@ -13,6 +13,8 @@ type Setting struct {
 	literals []string
 	// Holes has one for each placeholder, in their order.
 	Holes []Hole
+	// Foreign lists the text that a shell or Compose would fill in from the environment, such as ${TOKEN}.
+	Foreign []Lookalike
 }
 
 // A Hole names the var or the secret that goes into a [Setting].
@@ -22,8 +24,9 @@ type Hole struct {
 }
 
 var (
-	varName        = regexp.MustCompile(`^\s*var\.(\w+)\s*$`)
-	meantAsSetting = regexp.MustCompile(`^(var|secret)s?\.([\w.-]+)$`)
+	varName         = regexp.MustCompile(`^\s*var\.(\w+)\s*$`)
+	meantAsSetting  = regexp.MustCompile(`^(var|secret)s?\.([\w.-]+)$`)
+	fromEnvironment = regexp.MustCompile(`^\$\{[A-Z][A-Z0-9_]*\}$`)
 )
 
 // ReadSetting reads n, which may be nil. Its messages quote no text but a placeholder's, since the rest may be a password.
@@ -44,6 +47,8 @@ func ReadSetting(n *document.Node, what string, checker *document.Checker) (s Se
 	for _, found := range r.Lookalikes {
 		if meant := meantAsSetting.FindStringSubmatch(found.Expr); meant != nil {
 			checker.Addf(n.Within(found.Line, found.Column), "%s would be sent as it is; a placeholder is written #{%s.%s}", found.Text, meant[1], meant[2])
+		} else if fromEnvironment.MatchString(found.Text) {
+			s.Foreign = append(s.Foreign, found)
 		}
 	}
 	s.literals = split.literals

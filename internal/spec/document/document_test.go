@@ -40,6 +40,8 @@ func TestProblems(t *testing.T) {
 		{"f.json", "{\"a\": 1,\n \"a\": 2}", `f.json:2:2: duplicate key "a"`},
 		{"f.JSON", "{\"a\": 1,\n \"b\" 2}", "f.JSON:2:6: invalid JSON"},
 		{"f.yaml", "a:\n\tb: 1", "not tabs"},
+		{"f.yaml", "a:\u00a01\nb: 2", "no-break space"},
+		{"f.yaml", "a: 1\nb:\u00a02\n", "no-break space"},
 		{"f.yaml", "```yaml\na: 1\n```", "Markdown fence"},
 		{"f.yaml", "a: x ? 1 : 2", "in quotes"},
 		{"f.yaml", "schedule: */5 * * * *", "starts with * in quotes"},

@@ -16,10 +16,13 @@ const mostMisreads = 50
 
 // CheckData refuses the unquoted values under n that YAML would not read as they were meant. n may be nil.
 func (c *Checker) CheckData(n *Node) {
-	c.checkComments(n, true)
+	c.CheckComments(n)
 	c.checkEach(n, c.checkNumber)
 	c.checkEach(n, c.checkComma)
 }
+
+// CheckComments is the part of CheckData that refuses a comment which was meant as a value, or as the end of one.
+func (c *Checker) CheckComments(n *Node) { c.checkComments(n, true) }
 
 // CheckConstants is CheckData for a reader that refuses an empty value itself.
 func (c *Checker) CheckConstants(n *Node) {

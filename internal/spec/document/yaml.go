@@ -39,6 +39,9 @@ func (r *reader) readYAML() *Node {
 	}
 }
 
+// misplacedNoBreakSpace finds one in a line's indentation or after a key, where it looks like the space that YAML needs.
+var misplacedNoBreakSpace = regexp.MustCompile(`(?m)(^[ -]*|:)\x{A0}`)
+
 func (r *reader) addSyntaxError(err error) {
 	syntax, ok := errors.AsType[*yaml.LoadError](err)
 	if !ok {
@@ -52,6 +55,8 @@ func (r *reader) addSyntaxError(err error) {
 		hint = "; indent with spaces, not tabs"
 	case strings.HasPrefix(rest, "```"):
 		hint = "; remove the Markdown fence lines"
+	case misplacedNoBreakSpace.MatchString(r.source.line(at.Line-1) + "\n" + r.source.line(at.Line)):
+		hint = "; this line or the one before has a no-break space (U+00A0), as text from a web page may, so type its spaces anew"
 	case strings.HasPrefix(rest, "@") || strings.HasPrefix(rest, "`"):
 		hint = "; put the value in quotes"
 	case strings.Contains(syntax.ContextMsg, "scanning an alias") || strings.Contains(syntax.Message, "unknown anchor"):
