@@ -87,6 +87,9 @@ func (r *remote) listDefinitions(ctx context.Context, kind *catalog.Kind) error 
 	items := client.List[*value.Object](ctx, r.client, kind.Route, nil, math.MaxInt)
 	return tabulate(r, items, math.MaxInt, kind.Name+"s", append(heading, "UPDATED"), func(view *value.Object) []any {
 		cells := []any{nameIn(view)}
+		if kind.Name == catalog.KindRule {
+			view.Set("topic", strings.Join(topicsOf(view), ","))
+		}
 		for _, key := range keys {
 			if v, _ := view.Get(key); v == nil {
 				cells = append(cells, "")

@@ -1,10 +1,12 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -21,7 +23,7 @@ func whyCommand() *cobra.Command {
 		Use:   "why RULE [MESSAGE_ID]",
 		Short: "Say why an event did or did not fire a rule",
 		Long: `Say why an event did or did not fire a rule, stage by stage, with the rule as it was
-then. Without MESSAGE_ID it is the latest event on the rule's topic.`,
+then. Without MESSAGE_ID it is the latest event on the rule's topics.`,
 		Example: "  pollen why chocolate-donuts order-17",
 		Args:    cobra.RangeArgs(1, 2),
 		ValidArgsFunction: r.complete(false, r.column("rules", "name"), func(ctx context.Context, args []string) []string {
@@ -49,23 +51,56 @@ then. Without MESSAGE_ID it is the latest event on the rule's topic.`,
 	return cmd
 }
 
-// recentIDs lists the latest message ids on a rule's topic, newest first. There is at least one.
+// recentIDs lists the latest message ids on a rule's topics, newest first. There is at least one.
 func (r *remote) recentIDs(ctx context.Context, name string) (ids []string, err error) {
 	rule, err := client.Get[*value.Object](ctx, r.client, "rules", name)
 	if err != nil {
 		return nil, err
 	}
-	topic, _ := rule.Value.Get("topic")
-	for event, err := range client.List[inspect.RecentEvent](ctx, r.client, client.Path("topics", value.Text(topic), "events"), nil, 20) {
-		if err != nil {
-			return nil, err
+	topics := topicsOf(rule.Value)
+	var events []inspect.RecentEvent
+	for _, topic := range topics {
+		for event, err := range client.List[inspect.RecentEvent](ctx, r.client, client.Path("topics", topic, "events"), nil, 20) {
+			if err != nil {
+				return nil, err
+			}
+			events = append(events, event.Value)
 		}
-		ids = append(ids, event.Value.MessageID)
 	}
-	if ids == nil {
-		return nil, fmt.Errorf("the topic %q has no events", value.Text(topic))
+	if len(topics) > 1 {
+		slices.SortStableFunc(events, func(a, b inspect.RecentEvent) int { return b.Time.Compare(a.Time) })
 	}
-	return ids, nil
+	for _, event := range events {
+		ids = append(ids, event.MessageID)
+	}
+	switch {
+	case ids != nil:
+		return ids, nil
+	case len(topics) == 1:
+		return nil, fmt.Errorf("the topic %q has no events", topics[0])
+	}
+	return nil, fmt.Errorf("the topics %s have no events", strings.Join(topics, ", "))
+}
+
+// topicsOf lists the topics that a rule hears, from its view. Those of a join are its parts'.
+func topicsOf(rule *value.Object) (topics []string) {
+	parts := objectAt(objectAt(rule, "join"), "parts")
+	if parts == nil {
+		return []string{textAt(rule, "topic")}
+	}
+	for _, name := range parts.Keys() {
+		if topic := cmp.Or(textAt(objectAt(parts, name), "topic"), textAt(rule, "topic")); !slices.Contains(topics, topic) {
+			topics = append(topics, topic)
+		}
+	}
+	return topics
+}
+
+// objectAt is nil if object is, or has something else under the key.
+func objectAt(object *value.Object, key string) *value.Object {
+	v, _ := object.Get(key)
+	inner, _ := v.(*value.Object)
+	return inner
 }
 
 func (r *remote) describeExplanation(x inspect.Explanation) {

@@ -8,6 +8,9 @@ import (
 
 func TestARulesPageShowsWhatItHolds(t *testing.T) {
 	s, b := startOnPlatform(t)
+	b.open("#/topics")
+	b.until("the join to count for the topic of one of its parts",
+		`() => [...document.querySelectorAll("tbody tr")].some(row => row.cells[0].innerText === "warehouse" && row.cells[3].innerText === "1")`)
 	b.open("#/rules")
 	b.see("tr", "daily-report", "datasets, warehouse", "join", "enabled")
 	b.press("td a", "join")

@@ -4,6 +4,7 @@ import { h } from "../dom.js";
 import { count, sentence } from "../format.js";
 import { live } from "../live.js";
 import { badge, card, empty, heading, link, linkButton, table } from "../parts.js";
+import { topicsOf } from "./rule-facts.js";
 
 /** @import { Content, Json, Visit } from "../types.js" */
 
@@ -34,7 +35,7 @@ export async function topics({ me, may, signal }) {
   /** @type {Column} */
   const name = ["Name", (topic) => [link("topic", topic.name), topic.webhook && [" ", badge("webhook")], topic.stalled && h("p.hint", badge("stalled"), " ", sentence(topic.stalled.reason))]];
   /** @type {Column} */
-  const ruleCount = ["Your rules", (topic) => rules.filter((/** @type {Json} */ rule) => String(rule.topic) === topic.name).length, "number"];
+  const ruleCount = ["Your rules", (topic) => rules.filter((/** @type {Json} */ rule) => topicsOf(rule).includes(topic.name)).length, "number"];
   /** @type {Column[]} */
   const columns = clients
     ? [name, ["Readers", (topic) => clientList(topic.readers, clients)], ["Writers", (topic) => clientList(topic.writers, clients)], ruleCount, ["Undecided", (topic) => count(topic.lag), "number"]]
