@@ -44,7 +44,7 @@ func (d *deploying) settleMissing(step *Step, twin string, whole map[Scope]bool)
 	project := d.projectOf[name]
 	why := fmt.Sprintf("the project %q no longer has the %s %q", project, step.Kind, step.Name)
 	if twin != "" {
-		why = fmt.Sprintf("the rule %q does the same as the rule %q, so each event would act twice", twin, step.Name)
+		why = fmt.Sprintf("the rule %q is not among the files and does the same as the rule %q, so each event would act twice", step.Name, twin)
 	}
 	switch isForeign := project != "" && len(whole) > 0 && !whole[Scope{Project: project}] && !whole[Scope{project, step.Kind}]; {
 	case d.Keep:

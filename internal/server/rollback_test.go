@@ -92,7 +92,7 @@ func TestADeploymentNoticesTheTwinOfAnUnchangedRule(t *testing.T) {
 	s.Post("/v1/rules", `{name: copy, topic: in, match: "true", run: echo}`)
 	unpruned := billing("a")
 	unpruned.Prune = false
-	deploy(s.Client, 422, unpruned, `the same as the rule \"copy\"`)
+	deploy(s.Client, 422, unpruned, `the rule \"copy\" is not among the files and does the same as the rule \"a\"`)
 	deploy(s.Client, 200, billing("a"))
 	wantColumn(t, s.List("/v1/rules"), "name", "a")
 
