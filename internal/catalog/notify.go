@@ -5,6 +5,7 @@ import (
 	"net/url"
 	"regexp"
 	"slices"
+	"strings"
 
 	"github.com/pollen-flow/pollen/internal/lang/web"
 	"github.com/pollen-flow/pollen/internal/spec"
@@ -52,13 +53,24 @@ func (k *notifyKeys) Check(r *spec.Reader, n *document.Node) {
 func checkWebhook(r *spec.Reader, n *document.Node) {
 	r.CheckText(n)
 	valid := startOfWebhook.MatchString(n.Text)
-	if text, fixed := web.ReadSetting(n, "webhook", &r.Checker).Fixed(); fixed {
+	var placeholders document.Checker
+	setting := web.ReadSetting(n, "webhook", &placeholders)
+	for _, problem := range placeholders.Problems {
+		r.Misreadf(problem.Position, n.Rewritten(asPlainURL(n.Text)), "%s", problem.Message)
+	}
+	if text, fixed := setting.Fixed(); fixed {
 		u, err := url.Parse(text)
 		valid = err == nil && u.Host != "" && (u.Scheme == "http" || u.Scheme == "https")
 	}
 	if !valid {
 		r.Addf(n.Position, "webhook must be a URL that starts with http:// or https://")
 	}
+}
+
+// asPlainURL spells the address that a text gives if nothing in it is a placeholder. What follows a # is then never sent.
+func asPlainURL(text string) string {
+	sent, _, _ := strings.Cut(text, "#")
+	return strings.NewReplacer("{", "%7B", "}", "%7D").Replace(sent)
 }
 
 var startOfWebhook = regexp.MustCompile(`(?i)^(https?://|#\{)`)
