@@ -29,6 +29,8 @@ func TestUpgradeKeepsAMeaningAndTheRestOfTheFile(t *testing.T) {
 		{KindTopic, `id: '"order.id"'`, `id: "(\"order.id\")"`},
 		{KindTopic, "id: #{order}\nkey: #{shop}\n", "id: # {order}\nkey: # {shop}\n"},
 		{KindWorkflow, `{nodes: {a: {wait: {topic: t, key: '"all"', equals: '"all"'}}}}`, `{nodes: {a: {wait: {topic: t, key: "(\"all\")", equals: '"all"'}}}}`},
+		{KindWorkflow, `{nodes: {a: {wait: {topic: t, key: ""}}}}`, `{nodes: {a: {wait: {topic: t, key: null}}}}`},
+		{KindWorkflow, `notify: {webhook: "http://a.example/${var.X}/#{run_id}"}` + node, `notify: {webhook: "http://a.example/$%7Bvar.X%7D/"}` + node},
 		{KindWorkflow, "schedule: '*/90 0/36 * * *'" + node, `schedule: "*/60 0/24 * * *"` + node},
 		{KindTopic, `{id: '["shop", "order"]', filter: zip = 01234, retention: 7}`, `{id: null, filter: zip = 1234, retention: 7ms}`},
 		{KindWorkflow, "constants:\n  zip: 01234\n  tel: !!int +47\n  sha: 1234e56\n  text: Order #12\n  to: #general\n  m: {a: x, y, z: }" + node,

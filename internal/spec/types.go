@@ -85,6 +85,10 @@ type Key struct{ *pql.Expr }
 
 // Read implements [Type].
 func (k *Key) Read(r *Reader, n *document.Node, what string) {
+	if n.Kind == document.Scalar && n.Text == "" {
+		r.Misreadf(n.Position, n.Replaced("null"), "%s is empty; name a field, or leave it out", what)
+		return
+	}
 	if n.Kind != document.List {
 		if k.Expr = parsePQL(r, n, what, pql.ParseExpr); !isMeant(k.Expr) {
 			r.refuseText(n, what)
