@@ -19,44 +19,52 @@ func (a *Attempt) prepare() error {
 	if a.instant {
 		return nil // its transaction has prepared it
 	}
-	var refused error
-	var loaded bool
-	err := duty.Retry(a.ctx, a.runner.telemetry.Log, "prepare runs", func(ctx context.Context) (err error) {
-		read := a.runner.store.Read(ctx)
-		// Loading uses up the run's record, so a try after a later read has failed must not load again.
-		if !loaded {
-			err = a.load(ctx, read)
+	// Each stage is retried by itself, since loading uses up the run's record and must not be repeated.
+	if err := a.readPatiently(a.load, isDamaged); err != nil {
+		return fmt.Errorf("the run's parameters: %w", err)
+	}
+	if err := a.readPatiently(a.findWorkflow, isRefusal); err != nil {
+		return err
+	}
+	return a.readPatiently(a.readProgress, func(error) bool { return false })
+}
+
+// readPatiently reads until that succeeds, or fails in a way that is final.
+func (a *Attempt) readPatiently(read func(context.Context, store.Reader) error, isFinal func(error) bool) (final error) {
+	err := duty.Retry(a.ctx, a.runner.telemetry.Log, "prepare runs", func(ctx context.Context) error {
+		err := read(ctx, a.runner.store.Read(ctx))
+		if err != nil && isFinal(err) {
+			final, err = err, nil
 		}
-		if loaded = err == nil; isDamaged(err) {
-			refused = fmt.Errorf("the run's parameters: %w", err)
-			return nil
-		} else if err != nil {
-			return err
-		}
-		a.Workflow, err = a.runner.catalog.WorkflowOf(ctx, a.Run)
-		if _, ok := errors.AsType[*refusal.Error](err); ok {
-			refused = err
-			return nil
-		}
-		if err == nil && len(a.Workflow.Waits) > 0 {
-			err = a.runner.catalog.ReviveWaits(ctx, a.Workflow.Waits)
-		}
-		if err != nil || a.Run.Epoch == 1 {
-			return err
-		}
-		if a.Run.Undo.Underway() {
-			return a.prepareUndo(read)
-		}
-		if err := a.readParks(read); err != nil {
-			return err
-		}
-		// A wake of a few items of a fork needs few of its steps, so each is read when it is asked for.
-		if a.unread = a.parks.inForks; a.unread {
-			return nil
-		}
-		return a.readSteps(read)
+		return err
 	})
-	return errors.Join(err, refused)
+	return cmp.Or(err, final)
+}
+
+func (a *Attempt) findWorkflow(ctx context.Context, _ store.Reader) (err error) {
+	a.Workflow, err = a.runner.catalog.WorkflowOf(ctx, a.Run)
+	return err
+}
+
+// readProgress reads what the run's earlier attempts have done.
+func (a *Attempt) readProgress(ctx context.Context, read store.Reader) (err error) {
+	if len(a.Workflow.Waits) > 0 {
+		err = a.runner.catalog.ReviveWaits(ctx, a.Workflow.Waits)
+	}
+	if err != nil || a.Run.Epoch == 1 {
+		return err
+	}
+	if a.Run.Undo.Underway() {
+		return a.prepareUndo(read)
+	}
+	if err := a.readParks(read); err != nil {
+		return err
+	}
+	// A wake of a few items of a fork needs few of its steps, so each is read when it is asked for.
+	if a.unread = a.parks.inForks; a.unread {
+		return nil
+	}
+	return a.readSteps(read)
 }
 
 // prepareUndo reads all steps and parks at once, since undoing goes through every item.
@@ -131,6 +139,8 @@ func isDamaged(err error) bool {
 	_, malformed := errors.AsType[*value.SyntaxError](err)
 	return malformed || errors.Is(err, store.ErrNoPayload)
 }
+
+func isRefusal(err error) bool { return refusal.KindOf(err) != refusal.None }
 
 // ParseStored reads JSON that the service wrote. It was within the limits of its day.
 func ParseStored[T any](data []byte) (T, error) {

@@ -246,9 +246,20 @@ func (w *world) failures() (codes []string) {
 // notices counts the webhooks that wait to be sent. The queue is never started, so none is.
 func (w *world) notices() (count int) {
 	w.Helper()
+	w.sql(`SELECT count(*) FROM river_job WHERE kind = 'webhook'`, &count)
+	return count
+}
+
+// sql runs a statement beside the store, and reads its one row if it is given somewhere to put that.
+func (w *world) sql(statement string, into ...any) {
+	w.Helper()
 	db, err := sql.Open("sqlite", filepath.Join(w.folder, "pollen.db"))
 	w.must(err)
 	defer db.Close()
-	w.must(db.QueryRow(`SELECT count(*) FROM river_job WHERE kind = 'webhook'`).Scan(&count))
-	return count
+	if len(into) > 0 {
+		err = db.QueryRow(statement).Scan(into...)
+	} else {
+		_, err = db.Exec(statement)
+	}
+	w.must(err)
 }
