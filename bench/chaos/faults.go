@@ -30,8 +30,12 @@ func planFaults(random *rand.Rand, kinds []faultKind, count int) (faults []fault
 
 func (s *site) faults() []faultKind {
 	kinds := []faultKind{s.kill(1), s.freeze, s.cutCalls}
-	if s.servers != nil {
-		kinds = append(kinds, s.kill(2), s.restart("postgres"), s.restart("kafka"), s.cutDatabase)
+	if s.servers == nil {
+		return kinds
+	}
+	kinds = append(kinds, s.kill(2))
+	for _, server := range s.servers.names {
+		kinds = append(kinds, s.restart(server), s.cut(server))
 	}
 	return kinds
 }
@@ -71,7 +75,8 @@ func (s *site) restart(server string) faultKind {
 	return func(random *rand.Rand) fault {
 		down := upTo(random, 3*time.Second)
 		return fault{fmt.Sprintf("stop %s for %v", server, down), func(ctx context.Context) error {
-			return errors.Join(s.servers.do("stop", server), pause(ctx, down), s.servers.do("start", server))
+			return errors.Join(s.servers.do("stop", server), s.awaitReady(ctx, false), pause(ctx, down),
+				s.servers.do("start", server), s.awaitReady(ctx, true))
 		}}
 	}
 }
@@ -80,8 +85,8 @@ func (s *site) cutCalls(random *rand.Rand) fault {
 	return cuts(random, "the mock", s.mock.server.CloseClientConnections)
 }
 
-func (s *site) cutDatabase(random *rand.Rand) fault {
-	return cuts(random, "postgres", s.servers.proxy.cut)
+func (s *site) cut(server string) faultKind {
+	return func(random *rand.Rand) fault { return cuts(random, server, s.servers.proxies[server].cut) }
 }
 
 func cuts(random *rand.Rand, peer string, cut func()) fault {

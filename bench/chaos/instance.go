@@ -30,7 +30,7 @@ func (p *instance) start(ctx context.Context) error {
 	}
 	defer log.Close()
 	cmd := exec.Command(p.command[0], append(p.command[1:], "--addr", p.address)...)
-	cmd.Env, cmd.Stderr = append(os.Environ(), "POLLEN_ADMIN_TOKEN="+adminToken), log
+	cmd.Env, cmd.Stderr = append(os.Environ(), "POLLEN_ADMIN_TOKEN="+adminToken, "GORACE=halt_on_error=1"), log
 	if err := cmd.Start(); err != nil {
 		return err
 	}

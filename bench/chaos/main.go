@@ -27,10 +27,14 @@ func main() {
 	flag.IntVar(&s.faults, "faults", 100, "how many faults to send them through")
 	flag.Uint64Var(&s.seed, "seed", rand.Uint64N(1e9), "decides the load, the faults and their order")
 	flag.StringVar(&s.binary, "pollen", "", "the binary to try; by default it is built from this checkout")
-	on := flag.String("on", "sqlite,cluster", "sqlite is one instance; cluster is three, with PostgreSQL and Kafka")
+	on := flag.String("on", "sqlite,postgres,kafka", "sqlite is one instance; postgres is three on PostgreSQL; kafka adds Kafka to those")
 	flag.Parse()
 	names := strings.Split(*on, ",")
-	if flag.NArg() > 0 || s.events < 1 || s.faults < 0 || slices.ContainsFunc(names, func(name string) bool { return name != "sqlite" && name != "cluster" }) {
+	isUnknown := func(name string) bool {
+		_, known := stacks[name]
+		return !known
+	}
+	if flag.NArg() > 0 || s.events < 1 || s.faults < 0 || slices.ContainsFunc(names, isUnknown) {
 		flag.Usage()
 		os.Exit(2)
 	}
@@ -50,7 +54,7 @@ func tryAll(s settings, names []string) error {
 			return err
 		}
 		// PostgreSQL runs as a user of its own.
-		if err := errors.Join(os.Chmod(folder, 0o755), try(ctx, s, folder, name == "cluster")); err != nil {
+		if err := errors.Join(os.Chmod(folder, 0o755), try(ctx, s, folder, stacks[name])); err != nil {
 			return fmt.Errorf("%s: %w\nthe logs and data are in %s", name, err, folder)
 		}
 		if err := os.RemoveAll(folder); err != nil {

@@ -30,6 +30,8 @@ func newProxy(server string) (*proxy, error) {
 	return p, nil
 }
 
+func (p *proxy) address() string { return p.listener.Addr().String() }
+
 func (p *proxy) pass(client net.Conn, address string) {
 	defer client.Close()
 	server, err := net.Dial("tcp", address)

@@ -12,17 +12,21 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 )
 
-// servers are a PostgreSQL and a Kafka that only this trial uses.
+// servers are a PostgreSQL, and perhaps a Kafka, that only this trial uses.
 type servers struct {
+	names    []string // as scripts/services knows them
 	folder   string
-	port     int    // PostgreSQL's; Kafka has the next four
-	proxy    *proxy // in front of PostgreSQL
-	producer *kgo.Client
+	port     int               // PostgreSQL's; Kafka has the next four
+	proxies  map[string]*proxy // in front of each, by name
+	producer *kgo.Client       // nil without Kafka
 }
 
 func (s *servers) do(action string, names ...string) error {
 	cmd := exec.Command("../scripts/services", append([]string{action}, names...)...)
 	cmd.Env = append(os.Environ(), "POLLEN_SERVICES_DIR="+s.folder, fmt.Sprint("POLLEN_SERVICES_PORT=", s.port))
+	if kafka := s.proxies["kafka"]; kafka != nil {
+		cmd.Env = append(cmd.Env, "POLLEN_KAFKA_PROXY="+kafka.address())
+	}
 	if output, err := cmd.CombinedOutput(); err != nil {
 		return fmt.Errorf("scripts/services %s %v: %w\n%s", action, names, err, output)
 	}
@@ -31,20 +35,28 @@ func (s *servers) do(action string, names ...string) error {
 
 // start returns the flags with which an instance uses them.
 func (s *servers) start() (flags []string, err error) {
+	s.proxies = map[string]*proxy{}
+	for i, name := range s.names {
+		started, err := newProxy(fmt.Sprint("127.0.0.1:", s.port+i))
+		if err != nil {
+			return nil, err
+		}
+		s.proxies[name] = started
+	}
+	if err := s.do("start", s.names...); err != nil {
+		return nil, err
+	}
+	flags = []string{"--db", "postgres://postgres@" + s.proxies["postgres"].address() + "/postgres"}
+	if s.proxies["kafka"] == nil {
+		return flags, nil
+	}
 	const partitions = 6
-	broker := fmt.Sprint("127.0.0.1:", s.port+1)
-	if err := s.do("start", "postgres", "kafka"); err != nil {
-		return nil, err
-	}
-	if s.proxy, err = newProxy(fmt.Sprint("127.0.0.1:", s.port)); err != nil {
-		return nil, err
-	}
+	broker := s.proxies["kafka"].address()
 	if s.producer, err = kgo.NewClient(kgo.SeedBrokers(broker), kgo.MetadataMinAge(100*time.Millisecond), kgo.UnknownTopicRetries(-1), kgo.ManualFlushing()); err != nil {
 		return nil, err
 	}
 	created, err := kadm.NewClient(s.producer).CreateTopics(context.Background(), partitions, 1, nil, topics...)
-	database := fmt.Sprintf("postgres://postgres@%s/postgres", s.proxy.listener.Addr())
-	return []string{"--db", database, "--kafka", broker, "--kafka-partitions", fmt.Sprint(partitions)}, errors.Join(err, created.Error())
+	return append(flags, "--kafka", broker, "--kafka-partitions", fmt.Sprint(partitions)), errors.Join(err, created.Error())
 }
 
 // produce flushes once, so that the events of a story, which share a key, reach their partition together.
@@ -65,8 +77,8 @@ func (s *servers) close() (err error) {
 	if s.producer != nil {
 		s.producer.Close()
 	}
-	if s.proxy != nil {
-		err = s.proxy.listener.Close()
+	for _, p := range s.proxies {
+		err = errors.Join(err, p.listener.Close())
 	}
-	return errors.Join(err, s.do("stop", "postgres", "kafka"))
+	return errors.Join(err, s.do("stop", s.names...))
 }

@@ -21,15 +21,19 @@ var project embed.FS
 // topics are in the order in which a story's events are sent.
 var topics = []string{"events", "replies"}
 
+// stacks names the servers of each kind of site. With any server, a site has three instances.
+var stacks = map[string][]string{"sqlite": nil, "postgres": {"postgres"}, "kafka": {"postgres", "kafka"}}
+
 // A site is one installation of Pollen, with all that it talks to.
 type site struct {
 	instances []*instance
 	servers   *servers // nil on SQLite
 	mock      *mock
+	posts     int // so far; the instances take turns
 }
 
 // newSite returns one to close even if it fails.
-func newSite(binary, folder string, m *mock, isCluster bool) (*site, error) {
+func newSite(binary, folder string, m *mock, serverNames []string) (*site, error) {
 	s := &site{mock: m}
 	if binary == "" {
 		binary = filepath.Join(folder, "pollen")
@@ -49,8 +53,8 @@ func newSite(binary, folder string, m *mock, isCluster bool) (*site, error) {
 		return s, err
 	}
 	count, flags := 1, []string(nil)
-	if isCluster {
-		s.servers = &servers{folder: filepath.Join(folder, "servers"), port: port + 3}
+	if serverNames != nil {
+		s.servers = &servers{names: serverNames, folder: filepath.Join(folder, "servers"), port: port + 3}
 		if flags, err = s.servers.start(); err != nil {
 			return s, err
 		}
@@ -95,7 +99,7 @@ func (s *site) close() (err error) {
 
 // send returns once the events are accepted.
 func (s *site) send(ctx context.Context, events []event) error {
-	if s.servers != nil {
+	if s.servers != nil && s.servers.producer != nil {
 		return s.servers.produce(ctx, events)
 	}
 	for _, topic := range topics {
@@ -108,11 +112,28 @@ func (s *site) send(ctx context.Context, events []event) error {
 		if lines.Len() == 0 {
 			continue
 		}
-		if err := persist(ctx, func() error { return s.instances[0].ask("POST", "/v1/topics/"+topic+"/events", lines.String(), nil) }); err != nil {
+		err := persist(ctx, func() error {
+			s.posts++
+			return s.instances[s.posts%len(s.instances)].ask("POST", "/v1/topics/"+topic+"/events", lines.String(), nil)
+		})
+		if err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// awaitReady waits until each instance tells a load balancer that it is ready, or that it is not.
+func (s *site) awaitReady(ctx context.Context, wanted bool) (err error) {
+	for _, p := range s.instances {
+		err = errors.Join(err, persist(ctx, func() error {
+			if err := p.ask("GET", "/readyz", "", nil); (err == nil) != wanted {
+				return errors.Join(fmt.Errorf("the instance at %s is wrong about being ready", p.address), err)
+			}
+			return nil
+		}))
+	}
+	return err
 }
 
 // checkAtRest waits until the service has nothing left to do, and checks that only the sagas which had to fail have.

@@ -17,10 +17,10 @@ const (
 	patience = 3 * time.Minute
 )
 
-func try(ctx context.Context, s settings, folder string, isCluster bool) (err error) {
+func try(ctx context.Context, s settings, folder string, serverNames []string) (err error) {
 	mock := newMock()
 	defer mock.server.Close()
-	site, err := newSite(s.binary, folder, mock, isCluster)
+	site, err := newSite(s.binary, folder, mock, serverNames)
 	defer func() { err = errors.Join(err, site.close()) }()
 	if err != nil {
 		return err

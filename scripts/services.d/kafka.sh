@@ -1,6 +1,7 @@
 # Apache Kafka from Maven Central, as one KRaft node. After the first port come its plain
 # listener, its controller, a listener for SASL over TLS, and one for client certificates.
 # With POLLEN_KAFKA_NODE=2 an action is for a second broker, on the next four ports, which joins the first.
+# With POLLEN_KAFKA_PROXY=HOST:PORT the plain listener sends its clients to that address.
 # ACLs bind the SASL user. Whoever uses the plain listener may do anything.
 kafka_version=4.1.2
 kafka_libs=$downloads/kafka-$kafka_version
@@ -59,6 +60,7 @@ kafka_format() {
 		controller.listener.names=CONTROLLER
 		inter.broker.listener.name=PLAIN
 		listeners=PLAIN://$host:$p$controller,SASL://$host:$((p + 2)),MTLS://$host:$((p + 3))
+		advertised.listeners=PLAIN://${POLLEN_KAFKA_PROXY:-$host:$p},SASL://$host:$((p + 2)),MTLS://$host:$((p + 3))
 		listener.security.protocol.map=PLAIN:PLAINTEXT,CONTROLLER:PLAINTEXT,SASL:SASL_SSL,MTLS:SSL
 		ssl.keystore.type=PEM
 		ssl.keystore.location=$kafka_first/keystore.pem
