@@ -12,8 +12,8 @@ import (
 	"github.com/pollen-flow/pollen/internal/servicetest"
 )
 
-// The recipes are tested here because they call this package's shop. Each is followed in a
-// folder of its own, and the shop must log exactly what the recipe's text block shows.
+// The recipes, and the README's first job, are tested here because they call this package's shop. Each is followed
+// in a folder of its own, and the shop must log exactly what the recipe's text block shows.
 func TestTheRecipesWorkAsWritten(t *testing.T) {
 	t.Parallel()
 	page, err := os.ReadFile("../../docs/recipes.md")
@@ -22,7 +22,10 @@ func TestTheRecipesWorkAsWritten(t *testing.T) {
 	if len(recipes) == 0 {
 		t.Fatal("the page has no recipes")
 	}
-	for _, recipe := range recipes {
+	readme, err := os.ReadFile("../../README.md")
+	servicetest.Must(t, err)
+	firstJob := strings.Split(string(readme), "\n## ")[1]
+	for _, recipe := range append(recipes, firstJob) {
 		title, _, _ := strings.Cut(recipe, "\n")
 		t.Run(title, func(t *testing.T) {
 			t.Parallel()
