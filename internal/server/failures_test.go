@@ -2,8 +2,6 @@ package server_test
 
 import (
 	"net/url"
-	"os"
-	"path/filepath"
 	"slices"
 	"testing"
 
@@ -82,14 +80,8 @@ func TestFailuresAreFilteredAndGroupedByCause(t *testing.T) {
 }
 
 func TestFailuresOfTheFirstFormatCanBeFiltered(t *testing.T) {
-	servicetest.OnEachDatabase(t, func(t *testing.T, given server.Config) {
-		config := fixtureConfig(t)
-		if config.Database = given.Database; config.Database == "" {
-			servicetest.Must(t, os.WriteFile(filepath.Join(config.Data, "pollen.db"), readFixture(t, "testdata/stores/format-1.db.gz"), 0o600))
-		} else {
-			_, err := servicetest.Connect(t, config.Database).Exec(string(readFixture(t, "testdata/stores/format-1.sql.gz")))
-			servicetest.Must(t, err)
-		}
+	servicetest.OnEachDatabase(t, func(t *testing.T, on server.Config) {
+		config := restoreFixture(t, on, "stores/format-1")
 		s := servicetest.Start(t, config)
 		wantColumn(t, s.List("/v1/failures?workflow=fails&code=script"), "run_id", "fails")
 		s.Run("fails", "{}")

@@ -1,8 +1,6 @@
 package server_test
 
 import (
-	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -18,13 +16,7 @@ import (
 //   - the schedule * * * * ? *.
 func TestStoredSpellingsKeepTheirMeaning(t *testing.T) {
 	servicetest.OnEachDatabase(t, func(t *testing.T, on server.Config) {
-		config := fixtureConfig(t)
-		if config.Database = on.Database; on.Database == "" {
-			servicetest.Must(t, os.WriteFile(filepath.Join(config.Data, "pollen.db"), readFixture(t, "testdata/spellings/format-1.db.gz"), 0o600))
-		} else {
-			_, err := servicetest.Connect(t, config.Database).Exec(string(readFixture(t, "testdata/spellings/format-1.sql.gz")))
-			servicetest.Must(t, err)
-		}
+		config := restoreFixture(t, on, "spellings/format-1")
 		started := time.Now()
 		servicetest.Start(t, config).Stop() // a second start must not announce it again
 		s := servicetest.Start(t, config)
