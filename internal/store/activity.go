@@ -103,24 +103,3 @@ func (tx *Tx) PruneActivity() error {
 	return execEach(tx, Periods, `DELETE FROM activity WHERE period = $1 AND start < $2`,
 		func(p Period) []any { return []any{p.Name, p.Start(tx.Now)} })
 }
-
-// QueuedByOwner counts the queued runs of a pool.
-func (r Reader) QueuedByOwner(pool string) ([]*Amount, error) {
-	return rows(r, func(a *Amount) []any { return []any{&a.Owner, &a.Value} },
-		`SELECT owner, count(*) FROM (
-			SELECT owner FROM live_runs WHERE status = 'queued' AND pool = $1 UNION ALL
-			SELECT owner FROM live_runs WHERE status = 'running' AND pool = $1 AND ahead) AS queued GROUP BY owner`, pool)
-}
-
-// CountRuns counts, up to limit, an owner's runs that have a status other than succeeded.
-func (r Reader) CountRuns(owner string, status Status, limit int) (count int64, err error) {
-	selection, args := RunFilter{Owner: owner, Status: status}.selection(Page{Limit: limit})
-	_, err = r.row(`SELECT count(*) FROM (`+selection+`) AS counted`, args, &count)
-	return min(count, int64(limit)), err
-}
-
-// CountFailures counts an owner's failures, up to limit.
-func (r Reader) CountFailures(owner string, limit int) (count int64, err error) {
-	_, err = r.row(`SELECT count(*) FROM (SELECT 1 FROM failures WHERE owner = $1 LIMIT $2) AS counted`, []any{owner, limit}, &count)
-	return count, err
-}

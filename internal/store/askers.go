@@ -3,7 +3,7 @@ package store
 // HasEnded reports whether a run has finished, and reads none of its data.
 func (r Reader) HasEnded(owner, id string) (bool, error) {
 	var seq int64
-	return r.row(`SELECT r.seq FROM runs AS r JOIN ended_runs AS e ON e.seq = r.seq WHERE r.owner = $1 AND r.id = $2`, []any{owner, id}, &seq)
+	return r.row(`SELECT r.seq FROM runs AS r JOIN `+r.database.rowOf("ended_runs", "e", "r.seq")+` WHERE r.owner = $1 AND r.id = $2`, []any{owner, id}, &seq)
 }
 
 // An Asker is what a run keeps of the request to a route that has started it. The run's Event is that request.

@@ -21,7 +21,7 @@ func (r Reader) ChildOf(parent int64, step string) (*Child, error) {
 		return []any{&c.Parent, &c.Child, &c.Step, &c.Try, &c.Tied, &c.ID, &c.State.Status, &c.State.Canceling, &c.State.Life, &c.State.Undo, &c.State.FinishedAt, &c.RecordSize}
 	}, `SELECT parent, child, step, try, tied, COALESCE((SELECT id FROM runs WHERE seq = child), ''), COALESCE(l.status, e.status, ''), COALESCE(l.canceling, FALSE),
 		COALESCE(l.life, e.life, 0), COALESCE(l.undo, e.undo, 0), e.finished_at, COALESCE(length(e.record), 0)
-		FROM children LEFT JOIN live_runs AS l ON l.seq = child LEFT JOIN ended_runs AS e ON e.seq = child
+		FROM children`+withState(r.database, "child")+`
 		WHERE parent = $1 AND step = $2 ORDER BY child + 0 DESC LIMIT 1`, parent, step)
 }
 
@@ -40,7 +40,8 @@ func (tx *Tx) SaveLinks(links ...Link) error {
 // TiedChildren lists, oldest first, a parent's unfinished tied children after a given one. Unless step is empty,
 // it lists only those of that step and of the steps inside it.
 func (r Reader) TiedChildren(parent int64, step string, after int64, limit int) ([]int64, error) {
-	const live = ` AND tied AND EXISTS (SELECT 1 FROM live_runs WHERE seq = child) ORDER BY `
+	// PostgreSQL would make a join of an EXISTS, and might read all unfinished runs for it.
+	const live = ` AND tied AND (SELECT 1 FROM live_runs WHERE seq = child) = 1 ORDER BY `
 	if step == "" {
 		return column[int64](r, `SELECT child FROM children WHERE parent + 0 = $1 AND child > $2`+live+`child LIMIT $3`, parent, after, limit)
 	}

@@ -33,7 +33,7 @@ func (r Reader) claims(condition, holder string) ([]Claim, error) {
 	return claims, err
 }
 
-// With pool = $1, PostgreSQL would drop pool from the order, and might walk all runs by seq.
+// These use BETWEEN because, given pool = $1, PostgreSQL would drop pool from the order and might walk all runs by seq.
 const (
 	queuedInPool  = `SELECT seq FROM live_runs WHERE status = 'queued' AND pool BETWEEN $1 AND $1 ORDER BY pool, seq`
 	runningInPool = `SELECT 1 FROM live_runs WHERE status = 'running' AND pool BETWEEN $1 AND $1 AND NOT ahead ORDER BY pool`
@@ -63,15 +63,7 @@ func (tx *Tx) claim(pool string, count int, holder string, ahead bool, start tim
 	}
 	update := `UPDATE live_runs SET status = 'running', holder = $3, ahead = $4, epoch = epoch + 1, started_at = COALESCE(started_at, $5)
 		WHERE seq` + tx.database.oneOf(tx.database.headOf(queuedInPool, "$2", tx.database.forUpdate(true)))
-	args := []any{pool, count, holder, ahead, start}
-	if _, postgres := tx.database.(*postgresDatabase); postgres { // which can do both in one round trip
-		return rows(tx.Reader, (*Run).fields, `WITH l AS (`+update+` RETURNING *) `+selectClaimed+`l ON l.seq = r.seq ORDER BY r.seq`, args...)
-	}
-	seqs, err := column[int64](tx.Reader, update+` RETURNING seq`, args...)
-	if err != nil {
-		return nil, err
-	}
-	return tx.UnfinishedRuns(seqs)
+	return tx.database.claimed(tx, update, []any{pool, count, holder, ahead, start})
 }
 
 // TakeRuns gives holder those of the claims on running runs that still stand. It counts an interruption

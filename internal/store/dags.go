@@ -94,7 +94,7 @@ func (tx *Tx) AdvanceSweep(reached time.Time) error {
 	return err
 }
 
-// Seen reports whether [Tx.MarkSeen] still remembers key.
-func (r Reader) Seen(key Key) (bool, error) {
-	return r.row(`SELECT 1 FROM seen WHERE key = $1`, []any{key}, new(int64))
+// MoveDAGRun ties a run to a DAG. If that is another than before, nothing has been asked of it yet.
+func (tx *Tx) MoveDAGRun(run int64, dag string) error {
+	return tx.later(`UPDATE dag_runs SET dag = $2, progress = NULL WHERE run = $1 AND dag <> $2`, run, dag)
 }

@@ -40,3 +40,8 @@ func (tx *Tx) CountInChain(root string, more int) (actions int64, err error) {
 		ON CONFLICT (root) DO UPDATE SET actions = chains.actions + $3, updated_at = $2 RETURNING actions`, []any{root, tx.Now, more}, &actions)
 	return actions, err
 }
+
+// Seen reports whether [Tx.MarkSeen] still remembers key.
+func (r Reader) Seen(key Key) (bool, error) {
+	return r.row(`SELECT 1 FROM seen WHERE key = $1`, []any{key}, new(int64))
+}

@@ -102,9 +102,7 @@ func (tx *Tx) SaveDefinition(d *Definition) (saved bool, err error) {
 			return false, err
 		}
 	}
-	if only, ok := tx.database.(*sqliteDatabase); ok {
-		tx.AfterCommit(func() { only.changes.Add(1) })
-	}
+	tx.database.catalogChanged(tx)
 	if _, err := tx.exec(`UPDATE catalog SET revision = $1`, d.Revision); err != nil {
 		return false, err
 	}
@@ -131,24 +129,8 @@ func (r Reader) Revision() (revision int64, err error) {
 	return revision, err
 }
 
-// Revision is [Reader.Revision]. Every batch of events asks for it, so on SQLite it is read only after a change.
-func (s *Store) Revision(ctx context.Context) (int64, error) {
-	only, ok := s.database.(*sqliteDatabase)
-	if !ok {
-		return s.Read(ctx).Revision()
-	}
-	changes := only.changes.Load()
-	if known := only.revision.Load(); known != nil && known.changes == changes {
-		return known.revision, nil
-	}
-	revision, err := s.Read(ctx).Revision()
-	if err == nil {
-		only.revision.Store(&knownRevision{changes, revision})
-	}
-	return revision, err
-}
-
-type knownRevision struct{ changes, revision int64 }
+// Revision is [Reader.Revision], and is cheap enough for every batch of events to ask.
+func (s *Store) Revision(ctx context.Context) (int64, error) { return s.database.revision(s.Read(ctx)) }
 
 // DefinitionsAfter lists, oldest first, the current versions and deletions made after revision. With them come the
 // replaced versions that may still be in use: those of workflows, and those of rules since the oldest cutover.

@@ -144,21 +144,11 @@ func (r Reader) VisitFailures(f FailureFilter, visit func(seq int64, of *Failure
 
 // newestFailures is the query for the seqs of a page of failures.
 func (r Reader) newestFailures(f FailureFilter, page Page) (string, []any, error) {
-	const from = `SELECT seq FROM failures`
 	where := f.within()
 	if f.IsEmpty() {
-		return from + where.newestFirst("seq", page), where.args, nil
+		return `SELECT seq FROM failures` + where.newestFirst("seq", page), where.args, nil
 	}
 	groups, err := r.causesOf(f)
-	if _, postgres := r.database.(*postgresDatabase); !postgres {
-		r.amongCauses(&where, "cause", groups)
-		return from + where.newestFirst("seq + 0", page), where.args, err
-	}
-	// SQLite reads only the head of each cause by itself. PostgreSQL would sort all of their failures.
-	where.terms = append(where.terms, "cause = id")
-	head := from + where.newestFirst("seq + 0", page)
-	limit := strconv.Itoa(len(where.args))
-	where.terms = nil
-	r.amongCauses(&where, "id", groups)
-	return withCauses + `SELECT seq FROM causes, LATERAL (` + head + `) AS head WHERE ` + where.joined() + ` ORDER BY seq DESC LIMIT $` + limit, where.args, err
+	query, args := r.database.newestOfCauses(r, where, groups, page)
+	return query, args, err
 }

@@ -21,14 +21,26 @@ func (f *Failure) Size() int {
 	return size + len(f.Resume) + len(f.MessageID)
 }
 
-// hasEvent reports whether Data is JSON, which may have references. A record's is any bytes.
-func (f *Failure) hasEvent() bool { return f.Kind != "record" }
+// hasEvent reports whether Data is JSON, which may have references. The Data of an undecodable record is any bytes.
+func (f *Failure) hasEvent() bool { return f.Kind != RecordFailure }
 
 // IsOfRun reports whether a redrive takes a run up again.
-func (d *FailureDetail) IsOfRun() bool { return d.Kind == "run" || d.Kind == "undo" }
+func (d *FailureDetail) IsOfRun() bool { return d.Kind == RunFailure || d.Kind == UndoFailure }
+
+// The kinds of failure, each named for what has failed.
+const (
+	RunFailure    = "run"
+	UndoFailure   = "undo"
+	MatchFailure  = "match"
+	RecordFailure = "record" // a record could not be decoded
+	WaitFailure   = "wait"   // a wait could not judge an event
+	NoticeFailure = "notice"
+	AsideFailure  = "aside" // a rule or a wait cost too much, and was set aside
+	LossFailure   = "loss"  // a topic deleted records before they were decided
+)
 
 // FailureKinds lists them all.
-var FailureKinds = []string{"run", "undo", "match", "record", "wait", "notice", "aside", "loss"}
+var FailureKinds = []string{RunFailure, UndoFailure, MatchFailure, RecordFailure, WaitFailure, NoticeFailure, AsideFailure, LossFailure}
 
 // FailureDetail says what failed and why.
 type FailureDetail struct {
@@ -90,7 +102,7 @@ func (r Reader) FirstFailures(owner, kind string, seqs []int64, bytes int) ([]*F
 	switch kind {
 	case "":
 		data, event = "CAST(NULL AS BYTEA)", "NULL"
-	case "record":
+	case RecordFailure:
 		event = "NULL"
 	}
 	return firstWithin(r, seqs, bytes, `SELECT seq, length(detail) + COALESCE(length(`+data+`), 0), `+event+`, NULL FROM failures WHERE seq`,
@@ -122,4 +134,10 @@ func (tx *Tx) DropFailures(seqs []int64) error { return tx.deleteAmong("failures
 // DropFailuresOf forgets the failures of runs.
 func (tx *Tx) DropFailuresOf(runs ...int64) error {
 	return execEach(tx, runs, `DELETE FROM failures WHERE run = $1`, func(run int64) []any { return []any{run} })
+}
+
+// CountFailures counts an owner's failures, up to limit.
+func (r Reader) CountFailures(owner string, limit int) (count int64, err error) {
+	_, err = r.row(`SELECT count(*) FROM (SELECT 1 FROM failures WHERE owner = $1 LIMIT $2) AS counted`, []any{owner, limit}, &count)
+	return count, err
 }

@@ -11,7 +11,7 @@ import (
 	"github.com/klauspost/compress/snappy"
 )
 
-// A Segment is a run of a topic's records that were written together.
+// A Segment is consecutive records of a topic that were written together, in one row.
 type Segment struct {
 	First, End int64 // the offsets of its first record, and of the one after its last
 	Time       time.Time
@@ -184,4 +184,11 @@ func (r Reader) OldestUnconsumed(log string) (t time.Time, err error) {
 	_, err = r.row(`SELECT time FROM log_segments
 		WHERE topic = $1 AND end_offset > (SELECT consumed FROM log_positions WHERE topic = $1) ORDER BY end_offset LIMIT 1`, []any{log}, &t)
 	return t, err
+}
+
+// OldestOffset is that of the first record that a log keeps, or its head if it keeps none.
+func (r Reader) OldestOffset(head *Head) (offset int64, err error) {
+	offset = head.Head
+	_, err = r.row(`SELECT first_offset FROM log_segments WHERE topic = $1 ORDER BY end_offset LIMIT 1`, []any{head.Log}, &offset)
+	return min(offset, head.Head), err
 }

@@ -176,3 +176,8 @@ func (r Reader) HasWaitedSince(queue Queue, since time.Time, except []int64) (bo
 	query = strings.Replace(query, " ORDER BY", ` AND queued_at < $2 AND NOT (seq`+among+`) ORDER BY`, 1)
 	return r.row(r.database.headOf(query, "1", ""), []any{name, since, list}, new(int64))
 }
+
+// RunningOperations lists the newest of an owner's.
+func (r Reader) RunningOperations(owner string, limit int) ([]*Operation, error) {
+	return rows(r, (*Operation).fields, `SELECT `+operationColumns+` FROM operations WHERE finished_at IS NULL AND owner = $1 ORDER BY seq DESC LIMIT $2`, owner, limit)
+}

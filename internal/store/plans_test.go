@@ -64,3 +64,41 @@ func TestAPlanForAnEmptyTableDoesNotOutliveItsGrowth(t *testing.T) {
 		return true
 	})
 }
+
+// A queue that has been emptied and vacuumed keeps its pages, so it can fill again without the growth that renews its statistics.
+func TestARunIsFoundByItsKeyWhileTheStatisticsSayThatNoneIsUnfinished(t *testing.T) {
+	t.Parallel()
+	s, db := withoutAutovacuum(t)
+	addQueued(t, db, 4000)
+	execute(t, db, `INSERT INTO runs (seq, owner, id, workflow, revision, pool, rule, created_at, request, params)
+		SELECT seq, owner, 'r' || seq, 'w', 1, pool, '', 1, '{}', '{}' FROM live_runs`)
+	execute(t, db, `INSERT INTO children VALUES (1, 'call', 3990, '0', TRUE)`)
+	execute(t, db, `DELETE FROM live_runs WHERE seq < 4000`)
+	execute(t, db, `VACUUM ANALYZE live_runs, runs`)
+	execute(t, db, `INSERT INTO live_runs (seq, owner, pool, status, queued_at, record)
+		SELECT seq, owner, pool, 'queued', 1, repeat('x', 250)::bytea FROM runs WHERE seq < 4000`)
+
+	seqs := []int64{3990, 3991, 3992}
+	for name, read := range map[string]func(store.Reader) (any, error){
+		"RunsBySeq":      func(r store.Reader) (any, error) { return r.RunsBySeq(seqs) },
+		"UnfinishedRuns": func(r store.Reader) (any, error) { return r.UnfinishedRuns(seqs) },
+		"LiveStates":     func(r store.Reader) (any, error) { return r.LiveStates(seqs) },
+		"FirstRuns":      func(r store.Reader) (any, error) { return r.FirstRuns(seqs, 1<<20) },
+		"Run":            func(r store.Reader) (any, error) { return r.Run("admin", "r3990") },
+		"RunSize":        func(r store.Reader) (any, error) { return r.RunSize("admin", "r3990") },
+		"RunData":        func(r store.Reader) (any, error) { return r.RunData(3990) },
+		"ChildOf":        func(r store.Reader) (any, error) { return r.ChildOf(1, "call") },
+		"TiedChildren":   func(r store.Reader) (any, error) { return r.TiedChildren(1, "", 0, 10) },
+	} {
+		// PostgreSQL keeps a statement's plan from its sixth use on.
+		pages := pagesRead(t, s, func(tx *store.Tx) (err error) {
+			for i := 0; i < 10 && err == nil; i++ {
+				_, err = read(tx.Reader)
+			}
+			return err
+		})
+		if pages > 100 {
+			t.Errorf("ten calls of %s read %d pages", name, pages)
+		}
+	}
+}

@@ -41,3 +41,11 @@ func (r Reader) CountBacklog(owner string, limit int) (count int64, err error) {
 		[]any{owner, limit}, &count)
 	return count, err
 }
+
+// QueuedByOwner counts the queued runs of a pool.
+func (r Reader) QueuedByOwner(pool string) ([]*Amount, error) {
+	return rows(r, func(a *Amount) []any { return []any{&a.Owner, &a.Value} },
+		`SELECT owner, count(*) FROM (
+			SELECT owner FROM live_runs WHERE status = 'queued' AND pool = $1 UNION ALL
+			SELECT owner FROM live_runs WHERE status = 'running' AND pool = $1 AND ahead) AS queued GROUP BY owner`, pool)
+}

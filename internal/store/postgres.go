@@ -147,6 +147,13 @@ func (d *postgresDatabase) write(caller context.Context, change func(*Tx) error)
 	}
 }
 
+func (*postgresDatabase) shared() bool { return true }
+
+// revision asks every time, since any instance may have changed the catalog.
+func (*postgresDatabase) revision(r Reader) (int64, error) { return r.Revision() }
+
+func (*postgresDatabase) catalogChanged(*Tx) {}
+
 func (*postgresDatabase) lock(tx *Tx, keys []Key) error {
 	if len(keys) == 0 {
 		return nil
@@ -159,37 +166,9 @@ func (*postgresDatabase) lock(tx *Tx, keys []Key) error {
 	return tx.later(`SELECT pg_advisory_xact_lock(key) FROM unnest($1::bigint[]) AS key`, slices.Compact(numbers))
 }
 
-func (*postgresDatabase) among(param string, list any) (string, any) {
-	if keys, ok := list.([]Key); ok {
-		slices := make([][]byte, len(keys))
-		for i := range keys {
-			slices[i] = keys[i][:]
-		}
-		list = slices
-	}
-	return " = ANY (" + param + ")", list
-}
-
 func (*postgresDatabase) nextNumbers(tx *Tx, count int) ([]int64, error) {
 	return column[int64](tx.Reader, `SELECT nextval('numbers') FROM generate_series(1, $1::bigint)`, count)
 }
-
-func (*postgresDatabase) forUpdate(skipLocked bool) string {
-	if skipLocked {
-		return " FOR UPDATE SKIP LOCKED"
-	}
-	return " FOR UPDATE"
-}
-
-// headOf hides the inner limit from the planner, which then prefers the plan that gives its first row soonest.
-// Only that plan marks the index entries of rows that have left the queue, so that the next walk skips them.
-// The outer limit tells the planner of a surrounding statement how few rows there are.
-func (*postgresDatabase) headOf(query, limit, lock string) string {
-	return `SELECT * FROM (` + query + ` LIMIT (SELECT ` + limit + `::bigint)` + lock + `) AS head LIMIT ` + limit
-}
-
-// oneOf avoids IN, which the planner may run again for each row. Each time it would pass over the rows that the statement has changed, and find more.
-func (*postgresDatabase) oneOf(query string) string { return ` = ANY (ARRAY(` + query + `))` }
 
 // heartbeat goes by the database's clock, so the instances' clocks need not agree. It
 // also ends the transactions of instances that are silent: one that froze in the middle

@@ -126,8 +126,8 @@ func (*postgresDatabase) pipeline(tx *Tx, query string, calls []call) ([]bool, e
 	})
 }
 
-// query sends a transaction's query in one round trip with the statements that were held back.
-func (*postgresDatabase) query(ctx context.Context, in *guardedConn, query string, args []any, visit visitor) error {
+// queryIn sends a transaction's query in one round trip with the statements that were held back.
+func (*postgresDatabase) queryIn(r Reader, in *guardedConn, query string, args []any, visit visitor) error {
 	return in.Raw(func(conn any) error {
 		c := conn.(*boundedConn)
 		c.queue(query, encode(args)...).Query(func(result pgx.Rows) (err error) {
@@ -137,6 +137,6 @@ func (*postgresDatabase) query(ctx context.Context, in *guardedConn, query strin
 			result.Close()
 			return cmp.Or(err, result.Err())
 		})
-		return c.flush(ctx)
+		return c.flush(r.ctx)
 	})
 }

@@ -40,9 +40,8 @@ func (s *Store) Prune(ctx context.Context, now time.Time, keep Retention) error 
 		{`DELETE FROM dag_runs WHERE run IN (SELECT run FROM (SELECT run FROM dag_runs WHERE check_at IS NULL ORDER BY run LIMIT $1) AS oldest
 			WHERE NOT EXISTS (SELECT 1 FROM runs WHERE seq = oldest.run))`, nil},
 	}
-	if _, postgres := s.database.(*postgresDatabase); postgres {
-		deletions = append(deletions, deletion{`DELETE FROM receipts WHERE connection IN (
-			SELECT connection FROM receipts WHERE written_at < now() - interval '1 day' LIMIT $1)`, nil})
+	for _, query := range s.database.ownDeletions() {
+		deletions = append(deletions, deletion{query, nil})
 	}
 	heads, err := s.Read(ctx).Heads()
 	if err != nil {
@@ -119,9 +118,5 @@ func (tx *Tx) deleteRuns(table, finishedAt, condition string, arg any) (int64, e
 
 // ifReferring is a column if it holds the byte $2, which starts a reference. Other values may be too large to return by the thousand.
 func (tx *Tx) ifReferring(column string) string {
-	found := `instr(` + column + `, $2)`
-	if _, postgres := tx.database.(*postgresDatabase); postgres {
-		found = `position($2 IN ` + column + `)`
-	}
-	return `CASE WHEN ` + found + ` > 0 THEN ` + column + ` END`
+	return `CASE WHEN ` + tx.database.contains(column, "$2") + ` THEN ` + column + ` END`
 }

@@ -42,10 +42,13 @@ type (
 
 func (r Reader) query(query string, args []any, visit visitor) error {
 	if conn, inTx := r.db.(*guardedConn); inTx {
-		if postgres, ok := r.database.(*postgresDatabase); ok {
-			return postgres.query(r.ctx, conn, query, args, visit)
-		}
+		return r.database.queryIn(r, conn, query, args, visit)
 	}
+	return r.plainQuery(query, args, visit)
+}
+
+// plainQuery goes through database/sql.
+func (r Reader) plainQuery(query string, args []any, visit visitor) error {
 	result, err := r.db.QueryContext(r.ctx, query, encode(args)...)
 	if err != nil {
 		return err

@@ -60,16 +60,7 @@ func (f RunFilter) among(db database, columns string, seqs []int64) (string, []a
 	if f.hasPeriod() {
 		where.within(`COALESCE(e.finished_at, `+liveSince+`)`, f)
 	}
-	return `SELECT ` + columns + fromRunsByKey(db) + where.newestFirst("r.seq", Page{Limit: len(seqs)}), where.args
-}
-
-// fromRunsByKey is fromRuns for many runs. A queue changes faster than its statistics, and while
-// those say that it has one row, a plain join lets PostgreSQL read all of it for each run.
-func fromRunsByKey(db database) string {
-	if _, postgres := db.(*postgresDatabase); !postgres {
-		return fromRuns
-	}
-	return ` FROM runs AS r LEFT JOIN LATERAL (SELECT * FROM live_runs WHERE seq = r.seq LIMIT 1) AS l ON TRUE LEFT JOIN ended_runs AS e ON e.seq = r.seq`
+	return `SELECT ` + columns + fromRuns(db) + where.newestFirst("r.seq", Page{Limit: len(seqs)}), where.args
 }
 
 func (c *conditions) within(time string, f RunFilter) {

@@ -4,7 +4,7 @@ import "time"
 
 // Run returns a run by its id, or nil.
 func (r Reader) Run(owner, id string) (*Run, error) {
-	run, err := first(r, (*Run).fields, `SELECT `+runColumns+`, event`+fromRuns+` WHERE r.owner = $1 AND id = $2`, owner, id)
+	run, err := first(r, (*Run).fields, `SELECT `+runColumns+`, event`+fromRuns(r.database)+` WHERE r.owner = $1 AND id = $2`, owner, id)
 	if run == nil {
 		return nil, err
 	}
@@ -21,7 +21,7 @@ func (r Reader) wholeRuns(runs []*Run, err error) ([]*Run, error) {
 // RunsBySeq returns those of the runs that exist, oldest first.
 func (r Reader) RunsBySeq(seqs []int64) ([]*Run, error) {
 	among, list := r.database.among("$1", seqs)
-	return r.wholeRuns(rows(r, (*Run).fields, `SELECT `+runColumns+`, event`+fromRuns+` WHERE r.seq`+among+` ORDER BY r.seq`, list))
+	return r.wholeRuns(rows(r, (*Run).fields, `SELECT `+runColumns+`, event`+fromRuns(r.database)+` WHERE r.seq`+among+` ORDER BY r.seq`, list))
 }
 
 // RunIDsStartingWith lists up to limit of an owner's ids, in order. start is ASCII, as ids are.
@@ -90,4 +90,11 @@ func (r Reader) NewestUnfinished(owner string) (map[int64]int64, error) {
 		newest[run.Revision] = run.Seq
 	}
 	return newest, err
+}
+
+// CountRuns counts, up to limit, an owner's runs that have a status other than succeeded.
+func (r Reader) CountRuns(owner string, status Status, limit int) (count int64, err error) {
+	selection, args := RunFilter{Owner: owner, Status: status}.selection(Page{Limit: limit})
+	_, err = r.row(`SELECT count(*) FROM (`+selection+`) AS counted`, args, &count)
+	return min(count, int64(limit)), err
 }

@@ -122,7 +122,7 @@ func (s *search) query(db database, where conditions, page Page) (string, []any)
 		return "$" + strconv.Itoa(len(where.args))
 	}
 	has := func(column string, parts ...[]byte) string {
-		return contains(db, column, param(slices.Concat(parts...)))
+		return db.contains(column, param(slices.Concat(parts...)))
 	}
 	idStarts := func(start string) string {
 		return `id || '' >= ` + param(start) + ` AND id || '' < ` + param(start+"\x7f")
@@ -150,14 +150,6 @@ func (s *search) query(db database, where conditions, page Page) (string, []any)
 	where.terms = append(where.terms, "("+strings.Join(tests, " OR ")+")")
 	where.add("owner || '' = ?", s.owner)
 	return `SELECT seq, id, CASE WHEN ` + byMessage + ` THEN request END, params FROM runs` + where.newestFirst("seq", page), where.args
-}
-
-// contains is the test that a column has the bytes of a parameter.
-func contains(db database, column, param string) string {
-	if _, postgres := db.(*postgresDatabase); postgres {
-		return `position(` + param + ` IN ` + column + `) > 0`
-	}
-	return `instr(` + column + `, ` + param + `) > 0`
 }
 
 func (s *search) finds(r Reader, row *suspect) (bool, error) {

@@ -16,10 +16,10 @@ func (r Reader) UnfinishedRuns(seqs []int64) ([]*Run, error) {
 		return nil, nil
 	}
 	among, list := r.database.among("$1", seqs)
-	return rows(r, (*Run).fields, selectClaimed+`live_runs AS l ON l.seq = r.seq WHERE r.seq`+among+` ORDER BY r.seq`, list)
+	return rows(r, (*Run).fields, selectClaimed+r.database.rowOf("live_runs", "l", "r.seq")+` WHERE r.seq`+among+` ORDER BY r.seq`, list)
 }
 
-// selectClaimed lacks the states that it joins, which are named l.
+// selectClaimed ends with a JOIN. Its user adds the source of the runs' states, named l.
 var selectClaimed = func() string {
 	const size = `length(params) + COALESCE(length(record), 0) + COALESCE(length(event), 0)`
 	return `SELECT ` + liveColumns + `, ` + factColumns + `, ` + ifSmall("params", size) + `, ` + ifSmall("record", size) + `, ` + ifSmall("event", size) +
@@ -38,18 +38,18 @@ type RunData struct{ Params, Event, Record []byte }
 
 // RunData reads them. They are nil if there is no such run.
 func (r Reader) RunData(seq int64) (data RunData, err error) {
-	_, err = r.row(`SELECT params, event, COALESCE(l.record, e.record)`+fromRuns+` WHERE r.seq = $1`, []any{seq}, &data.Params, &data.Event, &data.Record)
+	_, err = r.row(`SELECT params, event, COALESCE(l.record, e.record)`+fromRuns(r.database)+` WHERE r.seq = $1`, []any{seq}, &data.Params, &data.Event, &data.Record)
 	return data, err
 }
 
-var selectRunSize = `SELECT ` + dataBytes + `, ` + ifSmall("params", "length(params)") + `, ` + ifSmall("event", "length(event)") +
-	fromRuns + ` WHERE r.owner = $1 AND id = $2`
+// sizeColumns are the stored size of a run's data, and the two parts of it that may have references.
+var sizeColumns = dataBytes + `, ` + ifSmall("params", "length(params)") + `, ` + ifSmall("event", "length(event)")
 
 // RunSize is about how many bytes a run's data has with its payloads, or 0 if there is no such run.
 func (r Reader) RunSize(owner, id string) (int, error) {
 	var stored int
 	var params, event []byte
-	_, err := r.row(selectRunSize, []any{owner, id}, &stored, &params, &event)
+	_, err := r.row(`SELECT `+sizeColumns+fromRuns(r.database)+` WHERE r.owner = $1 AND id = $2`, []any{owner, id}, &stored, &params, &event)
 	return stored + WholeSize(params) - len(params) + WholeSize(event) - len(event), err
 }
 

@@ -18,8 +18,15 @@ const (
 		COALESCE(l.life, e.life), COALESCE(l.undo, e.undo), COALESCE(l.lane, ''), COALESCE(l.throttle, ''), COALESCE(l.held_by, '')`
 	factColumns = `r.owner, id, workflow, revision, created_at, request`
 	runColumns  = eitherColumns + `, ` + factColumns + `, params, COALESCE(l.record, e.record)`
-	fromRuns    = ` FROM runs AS r LEFT JOIN live_runs AS l ON l.seq = r.seq LEFT JOIN ended_runs AS e ON e.seq = r.seq`
 )
+
+// fromRuns joins each run, as r, with its state.
+func fromRuns(d dialect) string { return ` FROM runs AS r` + withState(d, "r.seq") }
+
+// withState joins the state of a run, which is either l or e.
+func withState(d dialect, seq string) string {
+	return ` LEFT JOIN ` + d.rowOf("live_runs", "l", seq) + ` LEFT JOIN ` + d.rowOf("ended_runs", "e", seq)
+}
 
 func (s *RunState) stateFields() []any {
 	return []any{&s.Seq, &s.owner, &s.Pool, &s.Status, &s.Epoch, &s.Holder, &s.Ahead, &s.RetryCount, &s.Interruptions, &s.Sequence, &s.Stripe,
@@ -45,7 +52,7 @@ func (tx *Tx) AddRuns(runs []*Run) ([]bool, error) {
 		return nil, err
 	}
 	inserted := runs
-	if _, shared := tx.database.(*postgresDatabase); shared { // so that two instances with overlapping ids do not deadlock
+	if tx.database.shared() { // so that two instances with overlapping ids do not deadlock
 		inserted = slices.SortedStableFunc(slices.Values(runs), func(a, b *Run) int { return cmp.Or(cmp.Compare(a.ID, b.ID), cmp.Compare(a.Owner, b.Owner)) })
 	}
 	hits, err := each(tx, inserted, `INSERT INTO runs (seq, owner, id, workflow, revision, pool, rule, created_at, request, params, event, match_key, remember_until)
@@ -194,4 +201,11 @@ func (tx *Tx) SaveRuns(states ...*RunState) error {
 				return append(placed(s), string(s.Lane), string(s.Throttle), string(s.HeldBy))
 			}),
 	)
+}
+
+// MoveRun stores the revision, pool and request of a locked run that holds no slot.
+func (tx *Tx) MoveRun(run *Run) error {
+	return errors.Join(
+		tx.later(`UPDATE runs SET revision = $2, pool = $3, request = $4 WHERE seq = $1`, run.Seq, run.Revision, run.Pool, asJSON{&run.Request}),
+		tx.later(`UPDATE live_runs SET pool = $2 WHERE seq = $1`, run.Seq, run.Pool))
 }

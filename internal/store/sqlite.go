@@ -3,8 +3,6 @@ package store
 import (
 	"context"
 	"database/sql"
-	"encoding/hex"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -70,18 +68,36 @@ type sqliteDatabase struct {
 	reads, writes *sql.DB
 	written       atomic.Int64 // statements on writes that may have changed a row
 	changes       atomic.Int64 // to the catalog
-	revision      atomic.Pointer[knownRevision]
+	known         atomic.Pointer[knownRevision]
 	group         *batch.Group[*pendingChange]
 	log           *slog.Logger
 }
 
+// A knownRevision is the catalog's after some number of changes.
+type knownRevision struct{ changes, revision int64 }
+
+// revision reads the store only after a change, since no other process can make one.
+func (d *sqliteDatabase) revision(r Reader) (int64, error) {
+	changes := d.changes.Load()
+	if known := d.known.Load(); known != nil && known.changes == changes {
+		return known.revision, nil
+	}
+	revision, err := r.Revision()
+	if err == nil {
+		d.known.Store(&knownRevision{changes, revision})
+	}
+	return revision, err
+}
+
+func (d *sqliteDatabase) catalogChanged(tx *Tx) { tx.AfterCommit(func() { d.changes.Add(1) }) }
+
+func (*sqliteDatabase) shared() bool { return false }
+
+func (*sqliteDatabase) queryIn(r Reader, _ *guardedConn, query string, args []any, visit visitor) error {
+	return r.plainQuery(query, args, visit)
+}
+
 func (*sqliteDatabase) lock(*Tx, []Key) error { return nil }
-
-func (*sqliteDatabase) forUpdate(bool) string { return "" }
-
-func (*sqliteDatabase) headOf(query, limit, _ string) string { return query + " LIMIT " + limit }
-
-func (*sqliteDatabase) oneOf(query string) string { return ` IN (` + query + `)` }
 
 func (*sqliteDatabase) pipeline(tx *Tx, query string, calls []call) (hits []bool, err error) {
 	hits = make([]bool, len(calls))
@@ -103,19 +119,6 @@ func (*sqliteDatabase) pipeline(tx *Tx, query string, calls []call) (hits []bool
 func (*sqliteDatabase) later(tx *Tx, query string, args []any) error {
 	_, err := tx.exec(query, args...)
 	return err
-}
-
-func (*sqliteDatabase) among(param string, list any) (string, any) {
-	item := "value"
-	if keys, ok := list.([]Key); ok {
-		texts := make([]string, len(keys))
-		for i := range keys {
-			texts[i] = hex.EncodeToString(keys[i][:])
-		}
-		item, list = "unhex(value)", texts
-	}
-	encoded, _ := json.Marshal(list) // plain numbers or strings
-	return " IN (SELECT " + item + " FROM json_each(" + param + "))", string(encoded)
 }
 
 func (*sqliteDatabase) nextNumbers(tx *Tx, count int) ([]int64, error) {

@@ -1,7 +1,6 @@
 package store
 
 import (
-	"cmp"
 	"context"
 	"slices"
 	"strconv"
@@ -17,39 +16,23 @@ type Step struct {
 
 const insertStep = `INSERT INTO steps VALUES ($1, $2, $3) ON CONFLICT DO NOTHING`
 
-// AddSteps records those of the steps whose run is still held at their epoch, and returns those claims.
+// AddSteps records those of the steps whose run is still held at their epoch, and returns the claims on the runs.
 // The first value of a key stands, so it is safe to call again after any error.
 func (s *Store) AddSteps(ctx context.Context, steps []Step) (held []*Claim, err error) {
+	return s.database.addSteps(ctx, s, steps)
+}
+
+// claimsOfSteps is the query, and its argument, for the present claims on the runs of some steps.
+func claimsOfSteps(d dialect, steps []Step) (string, any) {
 	seqs := make([]int64, len(steps))
 	for i, step := range steps {
 		seqs[i] = step.Run
 	}
-	among, list := s.database.among("$1", seqs)
-	selectHeld := `SELECT seq, epoch FROM live_runs WHERE seq` + among + ` AND status || '' = 'running'`
-	fields := func(c *Claim) []any { return []any{&c.ID, &c.Epoch} }
-	if s.Shared() {
-		// A run waits for this between two calls, so it is one statement and one round trip. See [Tx.LockOwnRuns] for the lock.
-		epochs, keys, values := make([]int64, len(steps)), make([][]byte, len(steps)), make([][]byte, len(steps))
-		for i, step := range steps {
-			epochs[i], keys[i], values[i] = step.Epoch, step.Key[:], step.Value
-		}
-		return rows(s.Read(ctx), fields, `WITH held AS (`+selectHeld+` ORDER BY seq FOR KEY SHARE),
-			added AS (INSERT INTO steps SELECT seq, key, value FROM unnest($1, $2::bigint[], $3::bytea[], $4::bytea[]) AS given (seq, epoch, key, value)
-				JOIN held USING (seq, epoch) ON CONFLICT DO NOTHING)
-			SELECT seq, epoch FROM held`, list, epochs, keys, values)
-	}
-	err = s.Write(ctx, func(tx *Tx) (err error) {
-		held, err = rows(tx.Reader, fields, selectHeld, list)
-		epochs := make(map[int64]int64, len(held))
-		for _, claim := range held {
-			epochs[claim.ID] = claim.Epoch
-		}
-		standing := slices.DeleteFunc(slices.Clone(steps), func(s Step) bool { return epochs[s.Run] != s.Epoch })
-		return cmp.Or(err, execEach(tx, standing, insertStep,
-			func(s Step) []any { return []any{s.Run, s.Key, s.Value} }))
-	})
-	return held, err
+	among, list := d.among("$1", seqs)
+	return `SELECT seq, epoch FROM live_runs WHERE seq` + among + ` AND status || '' = 'running'`, list
 }
+
+func (c *Claim) epochFields() []any { return []any{&c.ID, &c.Epoch} }
 
 // AddStep records a step of a locked run, and reports whether it is new.
 func (tx *Tx) AddStep(s Step) (bool, error) {

@@ -26,22 +26,20 @@ type Store struct {
 	reads    *sql.DB
 }
 
-// database is what differs between SQLite and PostgreSQL.
+// database is what differs between SQLite and PostgreSQL. No other code asks which of the two it has.
 type database interface {
+	dialect
+	shared() bool
 	write(ctx context.Context, change func(*Tx) error) error
 	lock(tx *Tx, keys []Key) error
-	// forUpdate is the clause that locks selected rows until commit.
-	forUpdate(skipLocked bool) string
-	// headOf selects the first rows of a query on a queue, by walking the index whose order the query
-	// names, whatever the statistics say. limit is a parameter, such as $2, and lock is "" or from forUpdate.
-	headOf(query, limit, lock string) string
-	// oneOf follows a column, and tests it against the rows of a query that must run only once, as one that skips locked rows must.
-	oneOf(query string) string
 	// pipeline runs one statement for each call.
 	pipeline(tx *Tx, query string, calls []call) ([]bool, error)
 	later(tx *Tx, query string, args []any) error
-	// among is the test, and its argument, that a column is in a list: a []int64, []string or []Key. param is such as $2.
-	among(param string, list any) (test string, arg any)
+	// queryIn is [Reader.query] inside a transaction.
+	queryIn(r Reader, conn *guardedConn, query string, args []any, visit visitor) error
+	// revision is [Store.Revision], and catalogChanged is called by each transaction that raises it.
+	revision(r Reader) (int64, error)
+	catalogChanged(tx *Tx)
 	nextNumbers(tx *Tx, count int) ([]int64, error)
 	heartbeat(ctx context.Context, instance string, patience time.Duration) ([]*Peer, error)
 	ready(ctx context.Context) error
@@ -72,10 +70,7 @@ func (s *Store) Ready(ctx context.Context) error { return s.database.ready(ctx) 
 func (s *Store) JobDriver() riverdriver.Driver[*sql.Tx] { return s.database.jobDriver() }
 
 // Shared reports whether other instances may use the store, and transactions overlap.
-func (s *Store) Shared() bool {
-	_, shared := s.database.(*postgresDatabase)
-	return shared
-}
+func (s *Store) Shared() bool { return s.database.shared() }
 
 // A Peer is another instance.
 type Peer struct {

@@ -149,7 +149,7 @@ func (r Reader) RunOutlines(f RunFilter, seqs []int64) ([]*RunOutline, error) {
 // RunOutlinesByID returns those of an owner's runs that have the ids, newest first.
 func (r Reader) RunOutlinesByID(owner string, ids []string) ([]*RunOutline, error) {
 	among, list := r.database.among("$2", ids)
-	return rows(r, (*RunOutline).fields, `SELECT `+outlineColumns+fromRunsByKey(r.database)+` WHERE r.owner = $1 AND id`+among+` ORDER BY r.seq + 0 DESC`, owner, list)
+	return rows(r, (*RunOutline).fields, `SELECT `+outlineColumns+fromRuns(r.database)+` WHERE r.owner = $1 AND id`+among+` ORDER BY r.seq + 0 DESC`, owner, list)
 }
 
 // A VersionCount is how many runs are on one version of a workflow.
@@ -168,7 +168,7 @@ func (r Reader) VersionsOfFailures(seqs []int64) ([]*VersionCount, error) {
 
 // FirstRuns reads the first of some runs, in their order, and stops with the one that reaches a number of bytes. A run that is gone is nil.
 func (r Reader) FirstRuns(seqs []int64, bytes int) ([]*Run, error) {
-	return firstWithin(r, seqs, bytes, `SELECT r.seq, `+dataBytes+`, `+ifSmall("params", "length(params)")+`, `+ifSmall("event", "length(event)")+fromRunsByKey(r.database)+` WHERE r.seq`,
+	return firstWithin(r, seqs, bytes, `SELECT r.seq, `+sizeColumns+fromRuns(r.database)+` WHERE r.seq`,
 		r.RunsBySeq, func(run *Run) int64 { return run.Seq })
 }
 
