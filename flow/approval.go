@@ -14,7 +14,7 @@ import (
 
 var approvalKind = define(kind{
 	name: "approval", key: "approval", doc: "Parks the run until someone answers, and gives {approved, comment, by, person, at}.",
-	Traits: Traits{Awaits: true, Request: []string{"message"}, Failure: CodeTimeout}, passive: true,
+	Traits: Traits{Awaits: true, Request: []string{"message"}, Failure: CodeTimeout}, passive: true, asks: true,
 	lacks: func(r *run) string {
 		if _, ok := r.opts.Journal.(hostJournal); !ok {
 			return needsDurableRun

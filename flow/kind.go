@@ -67,6 +67,7 @@ type kind struct {
 	inTurns  bool // its scopes come one after another
 	passive  bool // in a durable run it takes no time itself: it parks, or has its result
 	starts   bool // it starts a run that goes on without it
+	asks     bool // its result is a person's answer, which may be a rejection
 	// lacks says what a run would need to carry out such a node, or gives "". It is nil if every run can.
 	lacks func(*run) string
 

@@ -117,7 +117,7 @@ func (l *loader) checkAnswersAreRead(definitions spec.Map[nodeKeys]) {
 		guard := definitions[i].Node.Get("when")
 		for _, asked := range n.depends {
 			switch {
-			case asked.kind != approvalKind:
+			case !asked.kind.asks:
 			case guard != nil && testsAsAWhole(guard.Text, asked.name):
 				l.Addf(guard.Position, "%s is an answer, which counts as true also after a rejection; write %[1]s.approved", asked.name)
 			case n.acts && !named[asked.name] && len(l.flow.filesRead) == 0: // a script in a file may read it

@@ -71,7 +71,7 @@ func (s *server) definitionRoutes() (routes []route) {
 
 // definitionBody reads a definition's text.
 func (s *server) definitionBody(r *request) ([]byte, error) {
-	source, err := r.bytes(s.Limits.DefinitionBytes, "definition")
+	source, err := r.read(s.Limits.DefinitionBytes, "definition", definitionCost)
 	// JSON with a slip in it is often YAML that means something else.
 	if err == nil && strings.HasSuffix(r.mediaType(), "json") {
 		var problems diag.Problems

@@ -12,15 +12,15 @@ import (
 // Patience is how long a request may wait, and keep others waiting.
 type Patience struct {
 	Memory  time.Duration // for the memory budget, before it gets 429
-	Sending time.Duration // for the caller to send each further piece of the body
-	Reading time.Duration // for the caller to take each further piece of the answer
+	Sending time.Duration // for the caller to send each further chunk of the body
+	Reading time.Duration // for the caller to take each further chunk of the answer
 }
 
 // UsualPatience is the service's. A reader gets longer, since its progress shows only when the system's buffers have drained.
 var UsualPatience = Patience{Memory: 10 * time.Second, Sending: 15 * time.Second, Reading: time.Minute}
 
-// piece is the progress that renews a deadline. A byte at a time would otherwise keep a connection for ever.
-const piece = 16 << 10
+// chunk is how many bytes it takes to renew a deadline. A caller could otherwise keep a connection for ever, a byte at a time.
+const chunk = 16 << 10
 
 // Bounded gives each request a share of the budget, and closes the connection of a caller that stalls.
 func Bounded(next http.Handler, budget *memory.Budget, patience Patience) http.Handler {
@@ -60,7 +60,7 @@ func (x *exchange) Write(data []byte) (written int, err error) {
 	for done := false; !done && err == nil; done = written == len(data) {
 		x.renew()
 		var n int
-		n, err = x.ResponseWriter.Write(data[written:min(written+4*piece, len(data))])
+		n, err = x.ResponseWriter.Write(data[written:min(written+4*chunk, len(data))])
 		written += n
 	}
 	return written, err
@@ -118,7 +118,7 @@ func (b *pacedBody) renew() {
 
 func (b *pacedBody) Read(buffer []byte) (int, error) {
 	// At the body's end the server lifts the deadline. A new one would cancel the request.
-	if !b.ended && (!b.begun || b.fresh >= piece) {
+	if !b.ended && (!b.begun || b.fresh >= chunk) {
 		b.renew()
 	}
 	n, err := b.ReadCloser.Read(buffer)

@@ -27,7 +27,7 @@ func echoServer(t *testing.T, patience Patience) (address string, budget *memory
 			r.send(http.StatusUnauthorized, "text/plain", nil)
 			return
 		}
-		body, err := r.bytes(32<<20, "batch")
+		body, err := r.read(32<<20, "batch", eventsCost)
 		if r.URL.Path == "/slow" {
 			time.Sleep(2 * patience.Sending)
 		}
@@ -74,7 +74,7 @@ func TestABodyThatStallsOrTricklesLosesItsConnection(t *testing.T) {
 	address, _, _ := echoServer(t, Patience{Memory: time.Minute, Sending: 300 * time.Millisecond, Reading: time.Minute})
 	stalled, refused, trickling := post(t, address, "/", 1<<20, 1<<19), post(t, address, "/refuse", 1000, 1), post(t, address, "/", 10_000, 0)
 	// A handler may outlast the deadline of a body that has come.
-	slow := post(t, address, "/slow", 2*piece, 2*piece)
+	slow := post(t, address, "/slow", 2*chunk, 2*chunk)
 	for conn, status := range map[net.Conn]int{stalled: http.StatusRequestTimeout, refused: http.StatusUnauthorized} {
 		defer func() {
 			wantAnswer(t, conn, status, 0)
@@ -91,7 +91,7 @@ func TestABodyThatStallsOrTricklesLosesItsConnection(t *testing.T) {
 	if err == nil {
 		t.Error("a byte at a time kept the connection")
 	}
-	wantAnswer(t, slow, http.StatusOK, 2*piece)
+	wantAnswer(t, slow, http.StatusOK, 2*chunk)
 }
 
 func TestAReaderThatStallsHoldsNoBudgetAndIsDropped(t *testing.T) {

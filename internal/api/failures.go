@@ -59,7 +59,7 @@ func (s *server) onFailure(r *request) error {
 func failureView(f *store.Failure) Failure {
 	view := Failure{ID: strconv.FormatInt(f.Seq, 10), Time: f.Time, Owner: f.Owner, FailureDetail: f.FailureDetail}
 	view.Resume = nil
-	if f.Kind != "record" {
+	if f.Kind != store.RecordFailure {
 		event, _ := value.ParseDepth(f.Data, len(f.Data)) // none, if no event started the run
 		view.Event, _ = event.(*value.Object)
 	} else if view.DataBase64 = f.Data; utf8.Valid(f.Data) {

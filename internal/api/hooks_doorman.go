@@ -13,7 +13,7 @@ import (
 )
 
 const (
-	// Each refusal uses up refusalTime of its address's allowance, and as much again for each piece of its body.
+	// Each refusal uses up refusalTime of its address's allowance, and as much again for each chunk of its body.
 	// Past the allowance, refusals are answered late.
 	refusalTime      = 2 * time.Millisecond
 	refusalAllowance = 2 * time.Second
@@ -53,7 +53,7 @@ func (d *doorman) charge(r *request, cost time.Duration) time.Duration {
 
 // holdBack delays the answer to a request that has proved nothing, if its address has sent many such.
 func (d *doorman) holdBack(r *request, bodyBytes int) {
-	if late := d.charge(r, refusalTime*time.Duration(1+bodyBytes/piece)); late > 0 {
+	if late := d.charge(r, refusalTime*time.Duration(1+bodyBytes/chunk)); late > 0 {
 		duty.Sleep(r.Context(), late, nil)
 	}
 }

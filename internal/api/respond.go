@@ -56,15 +56,7 @@ func busyOr(err error) error {
 	return err
 }
 
-// bytes reads events or a definition of at most limit bytes. name is the limit's.
-func (r *request) bytes(limit int, name string) ([]byte, error) {
-	if name == "definition" {
-		return r.read(limit, name, definitionCost)
-	}
-	return r.read(limit, name, eventsCost)
-}
-
-// eventsCost is the memory that events take on their way to a topic. A tiny one's record is many times its text.
+// eventsCost is the memory that events take on their way to a topic. The record of a tiny event is many times its text.
 func eventsCost(shape memory.Shape) int {
 	const copies, recordBytes = 4, 400
 	return copies*shape.Bytes + recordBytes*shape.Records
@@ -73,7 +65,8 @@ func eventsCost(shape memory.Shape) int {
 // definitionCost is the memory that compiling takes, with a position for every word.
 func definitionCost(shape memory.Shape) int { return 64 * shape.Bytes }
 
-// read waits, once the body has come, for the memory that cost says its use takes.
+// read returns a body of at most limit bytes, and names that limit in a refusal. Once the body
+// has come, it waits for the memory that cost says its use will take.
 func (r *request) read(limit int, name string, cost func(memory.Shape) int) ([]byte, error) {
 	if r.isEncoded() {
 		return nil, refusal.Unsupported.Errorf("send the body without Content-Encoding")

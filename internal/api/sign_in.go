@@ -77,7 +77,7 @@ func (in signIns) read(r *request, into any) error {
 	if in.limiter.Take(signingIn, in.Proxies.AddressOf(r.Request)) > 0 {
 		return refusal.Busy.Errorf("too many sign-ins come from your address; try again in a moment")
 	}
-	body, err := r.bytes(mostBytes, "sign-in")
+	body, err := r.read(mostBytes, "sign-in", eventsCost)
 	if err != nil {
 		return err
 	}

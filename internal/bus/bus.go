@@ -131,6 +131,8 @@ type Bus interface {
 	// Progress says how far each topic has been decided.
 	// If topics are given, it need measure only those.
 	Progress(ctx context.Context, only ...string) (map[string]Progress, error)
+	// Ping fails if the topics are on servers of their own, and those do not answer.
+	Ping(ctx context.Context) error
 	// IsOutside reports whether the topics are on servers of their own, which take records while no instance runs.
 	IsOutside() bool
 	// Scan yields the records that a topic has received since a time, up to now.

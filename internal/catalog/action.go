@@ -182,8 +182,9 @@ func (r *Rule) Misfits(workflow *Workflow) (problems diag.Problems) {
 			problems.Addf(param.at, "the workflow %q has no parameter %q%s", a.Workflow, param.name, diag.Suggest(param.name, declared))
 		}
 	}
-	if r.Gate.Name == "batch" && len(problems) == 0 && !a.TakesEvents(workflow) {
-		problems.Addf(a.nodeAt, "the workflow %q would get only the last event of each batch; give it a parameter events, or map $events to one in params", a.Workflow)
+	// A gate that gathers and detects nothing is there only to hand its events on.
+	if traits := r.Gate.Traits(); traits.Gathers && !traits.Detects && len(problems) == 0 && !a.TakesEvents(workflow) {
+		problems.Addf(a.nodeAt, "the workflow %q would get only the last event of each %s; give it a parameter events, or map $events to one in params", a.Workflow, r.Gate.Name)
 	}
 	return problems
 }

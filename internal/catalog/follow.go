@@ -97,10 +97,11 @@ func (c *Catalog) resubscribe(topics []string) {
 
 // Restore compiles a stored definition.
 func (c *Catalog) Restore(d *store.Definition) *Entry {
-	if d.Kind == kindProject {
-		return restoreProject(d)
+	kind := KindNamed(d.Kind)
+	if kind.restore != nil {
+		return kind.restore(d)
 	}
-	if d.Deleted || KindNamed(d.Kind).compile == nil {
+	if d.Deleted || kind.compile == nil {
 		return &Entry{Definition: d}
 	}
 	entry, err := c.compile((&Entry{Definition: d}).Draft(), d.Owner)

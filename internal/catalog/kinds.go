@@ -3,6 +3,7 @@ package catalog
 import (
 	"slices"
 
+	"github.com/pollen-flow/pollen/internal/store"
 	"github.com/pollen-flow/pollen/value"
 )
 
@@ -33,10 +34,10 @@ var Kinds = []*Kind{
 	grantKind,
 }
 
-// allKinds also has the kinds that have no routes of their own, and tell every instance of something.
-var allKinds = append(slices.Clone(Kinds), asideKind, retiredKind, purgeKind, resizeKind, tokenKind)
+// allKinds adds the kinds that the service writes itself. They are definitions so that every instance hears of them.
+var allKinds = append(slices.Clone(Kinds), asideKind, retiredKind, purgeKind, resizeKind, tokenKind, projectKind)
 
-// A Kind is all that the service knows about one kind of definition. Each of its functions but compile may be nil.
+// A Kind is all that the service knows about one kind of definition. Any of its functions may be nil.
 type Kind struct {
 	Name, Doc string
 	// Keys points to the description of a definition, as package spec reads them.
@@ -57,6 +58,8 @@ type Kind struct {
 
 	// compile reads a draft, and returns the entry's Spec.
 	compile func(*compiler) any
+	// restore reads a stored version of a kind that users do not write, and that therefore has no compile.
+	restore func(*store.Definition) *Entry
 	// keepsBroken reports whether a draft that does not compile is saved all the same.
 	keepsBroken func(*compiler) bool
 	// excused reports whether an entry is saved without a check of what it names.

@@ -13,6 +13,8 @@ import (
 // definition of its own, so that joining a project makes no version of a rule or a workflow.
 const kindProject = "project"
 
+var projectKind = &Kind{Name: kindProject, restore: restoreProject}
+
 // contents is what a project compiles to. Its source has a line for each, such as rule/bill.
 type contents map[store.Name]bool
 

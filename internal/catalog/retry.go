@@ -21,6 +21,9 @@ type Retry struct {
 	Interval time.Duration // 0 if not set
 }
 
+// UnsetRetry leaves both settings to whatever [Retry.Or] is given.
+var UnsetRetry = Retry{Max: -1}
+
 // DefaultRetry holds where neither the rule nor the workflow says otherwise.
 var DefaultRetry = Retry{Max: 8, Interval: 2 * time.Second}
 

@@ -84,7 +84,7 @@ func (t *transaction) failWait(m missedWait) {
 	}
 	f := faultOf("wait", fmt.Errorf("a wait could not judge this event: %w", m.err))
 	t.tx.Fail(&store.Failure{Owner: m.wait.Owner, Data: t.keep(m.event, t.storedEvent(m.event), t.tx.Now), FailureDetail: store.FailureDetail{
-		Kind: "wait", Code: f.code, Message: f.message, Workflow: m.wait.Workflow.Name.Name,
+		Kind: store.WaitFailure, Code: f.code, Message: f.message, Workflow: m.wait.Workflow.Name.Name,
 		Topic: m.event.Topic, MessageID: m.event.MessageID, Resume: m.event.encodeWith(nil),
 	}}, chain)
 }

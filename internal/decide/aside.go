@@ -59,6 +59,11 @@ type referee struct {
 	since  time.Time // when the record's first evaluation began, or its last heavy one ended
 }
 
+// newReferee returns one that goes by the catalog's present revision.
+func (d *Decider) newReferee(found *findings) *referee {
+	return &referee{meter: &d.meter, found: found, revision: d.catalog.Revision(), limit: d.limits.RuleWork}
+}
+
 // over prepares the referee for the next record. r may be nil.
 func (r *referee) over(ctx context.Context, record *bus.Record) pql.Referee[*catalog.Rule] {
 	if r == nil {
@@ -136,7 +141,7 @@ func (t *transaction) setAside(a *aside) error {
 		return err
 	}
 	t.changedCatalog = true
-	detail := store.FailureDetail{Kind: "aside", Code: string(flow.CodeLimit), Rule: a.Rule, Topic: a.Topic, Resume: encode(a)}
+	detail := store.FailureDetail{Kind: store.AsideFailure, Code: string(flow.CodeLimit), Rule: a.Rule, Topic: a.Topic, Resume: encode(a)}
 	what := "the rule"
 	if a.Rule == "" {
 		what, detail.Workflow = "a wait of the workflow", a.definition.Name.Name

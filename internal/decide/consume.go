@@ -36,7 +36,7 @@ func (d *Decider) handle(ctx context.Context, batch bus.Batch) (int, error) {
 		return 0, d.recordLoss(ctx, batch.Topic, batch.Loss)
 	}
 	found := d.newFindings(topic)
-	found.referee = &referee{meter: &d.meter, found: found, revision: d.catalog.Revision(), limit: d.limits.RuleWork}
+	found.referee = d.newReferee(found)
 	if err := errors.Join(d.checkPause(ctx, batch.Topic, found.listeners), d.settleEdits(ctx, batch)); err != nil {
 		return 0, err
 	}
@@ -63,7 +63,7 @@ func (d *Decider) handle(ctx context.Context, batch bus.Batch) (int, error) {
 // decidePiece decides the first records of a batch, unless another instance consumes them first.
 func (d *Decider) decidePiece(ctx context.Context, found *findings, batch bus.Batch) (decided int, consumed bool, err error) {
 	current := ctx
-	if found.topic.Transform != nil { // which may be endless, and is not sat out once it has been mended
+	if found.topic.Transform != nil { // it may never end, so an edit of the topic interrupts it
 		var cancel context.CancelFunc
 		current, cancel = context.WithCancel(ctx)
 		defer cancel()
@@ -122,7 +122,7 @@ func (d *Decider) recordLoss(ctx context.Context, topic string, loss *bus.Loss) 
 	return d.runner.Transact(ctx, func(tx *runs.Tx) error {
 		fresh, err := tx.MarkSeen([]store.Key{key}, tx.Now.Add(d.limits.RunRetention))
 		if fresh[key] {
-			tx.Fail(&store.Failure{Owner: auth.Admin, FailureDetail: store.FailureDetail{Kind: "loss", Code: "deleted", Topic: topic, Message: fmt.Sprintf(
+			tx.Fail(&store.Failure{Owner: auth.Admin, FailureDetail: store.FailureDetail{Kind: store.LossFailure, Code: "deleted", Topic: topic, Message: fmt.Sprintf(
 				"%d records of %s, at the offsets %d to %d, were never decided: %s",
 				loss.End-loss.First, loss.Name, loss.First, loss.End-1, loss.Cause)}}, runs.Chain{})
 		}

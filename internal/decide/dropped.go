@@ -11,8 +11,8 @@ import (
 // Disabling a rule forgets all that its gate knows at once. The events that it held are
 // recorded afterwards, a piece at a time.
 
-// settleEdits comes before a batch is decided. Then a dropped event that is sent again is new to its rule,
-// and one that an edited gate has let go acts before those that came after the edit.
+// settleEdits finishes what edits of a topic's rules have left to do, before a batch is decided. So a dropped event
+// that is sent again is new to its rule, and the events that an edited gate lets go act before those that came after the edit.
 func (d *Decider) settleEdits(ctx context.Context, batch bus.Batch) error {
 	revision := d.catalog.Revision()
 	if seen, _ := d.editsSeen.Load(batch.Topic); seen == revision {

@@ -64,7 +64,7 @@ func PlaceOf(rule *catalog.Rule, e *intake.Event) (place Place, err error) {
 	var key value.Value
 	if expr := rule.Gate.KeyFor(place.Part); expr != nil && err == nil {
 		var parts []value.Value
-		if key, parts, err = catalog.EvalKey(expr, e.Parsed(), e.Time, rule.Gate.Name == "window"); err != nil {
+		if key, parts, err = catalog.EvalKey(expr, e.Parsed(), e.Time, rule.Gate.Traits().BareKeys); err != nil {
 			err = fmt.Errorf("the key %s: %w", expr, err)
 		}
 		place.Label = labelOf(parts)
@@ -77,15 +77,15 @@ var errNoPart = errors.New("the event fits no part of the join")
 
 // StoredKey is the hash under which a rule's gate keeps the state of a key.
 func StoredKey(rule *catalog.Rule, key value.Value) store.Key {
-	// Gates of different shapes must not read each other's states. A window's are stored under the bare key.
+	// Gates of different shapes must not read each other's states.
 	var scope store.Key
-	if rule.Gate.Name != "window" {
+	if !rule.Gate.Traits().BareKeys {
 		scope, key = store.KeyOf(rule.Gate.Shape), flow.WaitKey(key) // two senders may spell one number as 7 and "7"
 	}
 	return runs.KeyOf(scope, key)
 }
 
-// labelOf is short, since it is written again with each change to its key's state.
+// labelOf spells a key for people. It is kept short, since it is written again with each change to the key's state.
 func labelOf(parts []value.Value) string {
 	const longest = 200
 	var label strings.Builder
@@ -144,7 +144,8 @@ func (j judge) offer(m *match) error {
 // advance moves a slot's clock to now, and does with its held events what that calls for.
 func (j judge) advance(rule *catalog.Rule, s *slot, now time.Time) (err error) {
 	moment := gate.Moment{Now: now}
-	// Whoever sends to a broker is not cut off by an outage. An event that was posted says when it was sent.
+	// An outage excuses a silence only if the sender posts its events, since brokers take them while no instance runs.
+	// On Kafka, a posted event is known by its time of sending.
 	if s.Held > 0 && rule.Gate.Traits().Silence && now.Sub(s.Latest) >= rule.Gate.Reach() && (!j.bus.IsOutside() || bus.IsBuiltIn(rule.Topic) || s.LatestSent != 0) {
 		moment.Outages, err = j.books.outages()
 	}
@@ -173,7 +174,7 @@ func (j judge) slide(rule *catalog.Rule, s *slot, now time.Time) error {
 	gone, err := j.letGo(rule, s, now.Add(-rule.Gate.Reach()), decision{outcome: Expired, reason: rule.Gate.Tell(gate.Expired, s.State)})
 	if s.Held -= gone; err == nil && s.Held > 0 {
 		if s.Oldest, err = j.books.oldest(s); s.Oldest.IsZero() {
-			s.Held = 0 // its owner's data is being purged
+			s.Held = 0 // the held events are gone, since their owner's data is being purged
 		}
 	}
 	return err
@@ -215,7 +216,7 @@ func (j judge) actOnHeld(m *match) error {
 		m.key = j.matchKey(rule.Owner, rule.ID().Rule, m.event)
 	}
 	if rule.Gate.Traits().Silence {
-		// Its key's later events have not matched either, so they were not missing.
+		// If an edit has made the rule miss this event, it has missed the key's later events too, so the silence proves nothing.
 		if matches, err := rule.Match.Match(m.event.Parsed(), m.event.Time); !matches && err == nil {
 			return j.books.enter(m, decision{outcome: Dropped, reason: "the rule was edited, and no longer matches the event" + maySendAgain})
 		}
@@ -230,7 +231,7 @@ func (j judge) actOnHeld(m *match) error {
 	return j.act(m)
 }
 
-// interrupt tells a gate of silence about an event that it is not to decide, since its rule has met that before.
+// interrupt ends a key's silence with an event that the rule has met before, and that a backfill therefore does not decide again.
 func (j judge) interrupt(m *match) error {
 	s, err := j.books.slotOf(m)
 	if err != nil || s.Held == 0 || !m.event.Time.After(s.Latest) {

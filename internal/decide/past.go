@@ -20,7 +20,8 @@ import (
 // Past is the events of a period that are to be offered to a rule.
 type Past struct {
 	Owner, Rule string
-	// Lane keeps the period's state at the rule's gate apart. The timer leaves a lane alone, since its time is long gone.
+	// Lane names a separate set of states at the rule's gate, so that past events do not meet live ones.
+	// The timer leaves those states alone, since all of them are long overdue.
 	Lane         string
 	Since, Until time.Time
 
@@ -80,9 +81,9 @@ func (d *Decider) OfferPast(ctx context.Context, p Past, pacer Pacer) error {
 	if err := o.awaitLiveEvents(ctx); err != nil {
 		return err
 	}
-	for stretch, err := range d.Scan(ctx, o.rule.Topics(), p.Since) {
+	for some, err := range d.Scan(ctx, o.rule.Topics(), p.Since) {
 		if err == nil {
-			err = o.examineAll(ctx, stretch)
+			err = o.examineAll(ctx, some)
 		}
 		if err != nil {
 			return err
@@ -111,7 +112,7 @@ type offering struct {
 	*Decider
 	Past
 	pacer    Pacer
-	rule     *catalog.Rule // today's
+	rule     *catalog.Rule // its current version
 	index    map[string]*pql.Index[*catalog.Rule]
 	revision int64 // of the catalog, when the rule was read
 
@@ -195,12 +196,12 @@ func (o *offering) renew(rule *catalog.Rule) {
 	o.found.matches = renewed
 }
 
-func (o *offering) examineAll(ctx context.Context, stretch Stretch) error {
-	records := slices.DeleteFunc(stretch.Records, func(r bus.Record) bool {
-		return r.Time.After(o.Until) || o.skips != nil && o.skips(stretch.Topic, &r)
+func (o *offering) examineAll(ctx context.Context, some TopicRecords) error {
+	records := slices.DeleteFunc(some.Records, func(r bus.Record) bool {
+		return r.Time.After(o.Until) || o.skips != nil && o.skips(some.Topic, &r)
 	})
 	for len(records) > 0 {
-		topic, index := o.catalog.Topic(stretch.Topic), o.index[stretch.Topic]
+		topic, index := o.catalog.Topic(some.Topic), o.index[some.Topic]
 		if topic == nil || index == nil {
 			return nil // an edit has taken the rule off this topic
 		}

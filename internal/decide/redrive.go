@@ -53,19 +53,19 @@ func (d *Decider) Redrive(ctx context.Context, who auth.Caller, failure *store.F
 func (d *Decider) workOf(ctx context.Context, who auth.Caller, failure *store.Failure, version runs.Version) (again func(*transaction) error, cost int, err error) {
 	cost = 1
 	switch failure.Kind {
-	case "match":
+	case store.MatchFailure:
 		if rule := d.catalog.Rule(failure.Owner, failure.Rule); rule != nil && rule.Run == nil {
 			cost = pieceWork
 		}
 		again, err = d.matchAgain(failure)
-	case "record":
+	case store.RecordFailure:
 		again, cost, err = d.decodeAgain(ctx, failure)
-	case "wait":
+	case store.WaitFailure:
 		again, err = d.deliverAgain(failure)
-	case "aside":
+	case store.AsideFailure:
 		cost = pieceWork
 		again, err = d.offerMissed(ctx, failure)
-	case "loss":
+	case store.LossFailure:
 		err = refusal.Conflict.Errorf("the records are gone from their topic; have their producer send them again, and dismiss the failure")
 	default:
 		again = func(t *transaction) error { return t.tx.Redrive(who, failure, version) }
@@ -90,13 +90,15 @@ func (d *Decider) resolve(ctx context.Context, who auth.Caller, failure *store.F
 	})
 }
 
+// mayChangeCatalog reports whether a transaction needs the catalog's lock. Taking an aside off the list
+// lifts it, and an event that is decided again may put a workflow.
 func mayChangeCatalog(kind, outcome string) bool {
-	return kind == "aside" || outcome == redriven && kind != "run" && kind != "undo" && kind != "notice"
+	return kind == store.AsideFailure || outcome == redriven && kind != store.RunFailure && kind != store.UndoFailure && kind != store.NoticeFailure
 }
 
 // takeOff does all that goes with taking a locked failure off the list, but leaves its row to the caller.
 func (t *transaction) takeOff(who auth.Caller, failure *store.Failure, outcome string, work func(*transaction) error) error {
-	if failure.Kind == "aside" {
+	if failure.Kind == store.AsideFailure {
 		var a aside
 		if err := cmp.Or(json.Unmarshal(failure.Resume, &a), t.lift(&a)); err != nil {
 			return err
@@ -144,7 +146,7 @@ func (d *Decider) matchAgain(failure *store.Failure) (func(*transaction) error, 
 			return nil, err
 		}
 	}
-	if !rule.Gate.Traits().Silence { // for which only a key's latest event counts
+	if !rule.Gate.Traits().Silence { // such a gate heeds only a key's latest event
 		m.comesLate(e.Time.Truncate(rule.Gate.Reach())) // failures are redriven in any order
 	}
 	return func(t *transaction) error {
@@ -217,7 +219,8 @@ func (d *Decider) decodeAgain(ctx context.Context, failure *store.Failure) (_ fu
 		return nil, 0, err
 	}
 	record.Value = append([]byte{}, failure.Data...)
-	found.referee = &referee{meter: &d.meter, found: found, revision: d.catalog.Revision(), limit: d.limits.RuleWork, today: true}
+	found.referee = d.newReferee(found)
+	found.referee.today = true
 	if _, err := d.examine(ctx, found, []bus.Record{record}); err != nil {
 		return nil, 0, err
 	}

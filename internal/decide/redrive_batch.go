@@ -12,8 +12,8 @@ import (
 	"github.com/pollen-flow/pollen/internal/store"
 )
 
-// A Batch is failures of one kind that bulk work offers to one transaction, which may take only the first few.
-type Batch struct {
+// A FailureBatch is failures of one kind that bulk work offers to one transaction, which may take only the first few.
+type FailureBatch struct {
 	Who  auth.Caller
 	Kind string
 	Seqs []int64
@@ -27,7 +27,7 @@ type Batch struct {
 
 var errUnlisted = refusal.NotFound.Errorf("the failure has been redriven or dismissed since it was selected")
 
-// A mending is one failure of a batch.
+// A mending is one failure of a batch, with the work of redriving it or the reason why it is refused.
 type mending struct {
 	failure *store.Failure // nil if it is gone
 	work    func(*transaction) error
@@ -35,7 +35,7 @@ type mending struct {
 }
 
 // mendingsOf reads the first of a batch's failures.
-func (d *Decider) mendingsOf(ctx context.Context, b Batch, withData bool) ([]mending, error) {
+func (d *Decider) mendingsOf(ctx context.Context, b FailureBatch, withData bool) ([]mending, error) {
 	kind := ""
 	if withData {
 		kind = b.Kind
@@ -51,7 +51,7 @@ func (d *Decider) mendingsOf(ctx context.Context, b Batch, withData bool) ([]men
 }
 
 // DismissBatch is [Decider.Dismiss] for a batch.
-func (d *Decider) DismissBatch(ctx context.Context, b Batch) error {
+func (d *Decider) DismissBatch(ctx context.Context, b FailureBatch) error {
 	all, err := d.mendingsOf(ctx, b, false)
 	if err != nil {
 		return err
@@ -60,7 +60,7 @@ func (d *Decider) DismissBatch(ctx context.Context, b Batch) error {
 }
 
 // RedriveBatch is [Decider.Redrive] for a batch. It must be an attempt of [runs.InTurn].
-func (d *Decider) RedriveBatch(ctx context.Context, b Batch) error {
+func (d *Decider) RedriveBatch(ctx context.Context, b FailureBatch) error {
 	if (&store.FailureDetail{Kind: b.Kind}).IsOfRun() {
 		return d.redriveRuns(ctx, b)
 	}
@@ -76,7 +76,7 @@ func (d *Decider) RedriveBatch(ctx context.Context, b Batch) error {
 		}
 		if m.refusal != nil && refusal.KindOf(m.refusal) == refusal.None {
 			err = m.refusal
-		} else if m.refusal == nil && (b.Kind == "match" || b.Kind == "record") { // the others start no run
+		} else if m.refusal == nil && (b.Kind == store.MatchFailure || b.Kind == store.RecordFailure) { // the others start no run
 			left--
 		}
 		spent += cost
@@ -88,7 +88,7 @@ func (d *Decider) RedriveBatch(ctx context.Context, b Batch) error {
 }
 
 // redriveRuns takes up the runs of a batch together.
-func (d *Decider) redriveRuns(ctx context.Context, b Batch) error {
+func (d *Decider) redriveRuns(ctx context.Context, b FailureBatch) error {
 	all, err := d.mendingsOf(ctx, b, false)
 	if err != nil {
 		return err
@@ -100,7 +100,7 @@ func (d *Decider) redriveRuns(ctx context.Context, b Batch) error {
 		}
 	}
 	prepare, resume := d.runner.PrepareRetry, (*runs.Tx).RetryAll
-	if b.Kind == "undo" {
+	if b.Kind == store.UndoFailure {
 		prepare, resume = d.runner.PrepareUndo, (*runs.Tx).UndoAllAgain
 	}
 	chosen, err := d.runner.Choose(ctx, seqs, b.Bytes, b.MostRuns, func(i int, c *runs.Chosen) error {
@@ -125,7 +125,7 @@ func (d *Decider) redriveRuns(ctx context.Context, b Batch) error {
 var errRefusedLate = errors.New("a failure of the batch was refused")
 
 // resolveAll takes failures off the list in one transaction. together, if set, acts on those that are not refused yet, and may refuse more.
-func (d *Decider) resolveAll(ctx context.Context, b Batch, all []mending, outcome string, together func(*runs.Tx, []runs.Verdict) ([]runs.Verdict, error)) error {
+func (d *Decider) resolveAll(ctx context.Context, b FailureBatch, all []mending, outcome string, together func(*runs.Tx, []runs.Verdict) ([]runs.Verdict, error)) error {
 	for {
 		err := d.transact(ctx, func(t *transaction) error {
 			if err := t.lockCatalogIf(mayChangeCatalog(b.Kind, outcome)); err != nil {
@@ -150,7 +150,7 @@ func (d *Decider) resolveAll(ctx context.Context, b Batch, all []mending, outcom
 }
 
 // lockMendings returns the refusals so far, with those of the failures that are no longer listed.
-func (t *transaction) lockMendings(b Batch, all []mending) ([]runs.Verdict, error) {
+func (t *transaction) lockMendings(b FailureBatch, all []mending) ([]runs.Verdict, error) {
 	listed, err := t.tx.LockFailures(b.Seqs[:len(all)])
 	verdicts := make([]runs.Verdict, len(all))
 	for i, m := range all {
@@ -164,7 +164,7 @@ func (t *transaction) lockMendings(b Batch, all []mending) ([]runs.Verdict, erro
 	return verdicts, err
 }
 
-func (t *transaction) takeAllOff(b Batch, all []mending, verdicts []runs.Verdict, outcome string) error {
+func (t *transaction) takeAllOff(b FailureBatch, all []mending, verdicts []runs.Verdict, outcome string) error {
 	var resolved []int64
 	var firstRuns []*store.Run // only one of each failure's, since the runs of one record cannot wait for each other
 	for i := range all {

@@ -9,30 +9,30 @@ import (
 	"github.com/pollen-flow/pollen/internal/bus"
 )
 
-// A Stretch is records that follow each other on one topic.
-type Stretch struct {
+// TopicRecords are records that follow each other on one topic.
+type TopicRecords struct {
 	Topic   string
 	Records []bus.Record
 }
 
 // Scan yields what some topics have received since a time, in the order of its arrival.
-func (d *Decider) Scan(ctx context.Context, topics []string, since time.Time) iter.Seq2[Stretch, error] {
+func (d *Decider) Scan(ctx context.Context, topics []string, since time.Time) iter.Seq2[TopicRecords, error] {
 	type source struct {
-		Stretch
+		TopicRecords
 		next func() ([]bus.Record, error, bool)
 	}
-	return func(yield func(Stretch, error) bool) {
+	return func(yield func(TopicRecords, error) bool) {
 		var sources []*source
 		for _, topic := range topics {
 			next, stop := iter.Pull2(d.bus.Scan(ctx, topic, since))
 			defer stop()
-			sources = append(sources, &source{Stretch{Topic: topic}, next})
+			sources = append(sources, &source{TopicRecords{Topic: topic}, next})
 		}
 		for {
 			for _, s := range sources {
 				for err, more := error(nil), true; len(s.Records) == 0 && more; {
 					if s.Records, err, more = s.next(); err != nil {
-						yield(Stretch{}, err)
+						yield(TopicRecords{}, err)
 						return
 					}
 					s.Records = slices.DeleteFunc(s.Records, func(r bus.Record) bool { return r.Time.Before(since) })
@@ -46,7 +46,7 @@ func (d *Decider) Scan(ctx context.Context, topics []string, since time.Time) it
 			for count < len(first.Records) && (len(sources) == 1 || !first.Records[count].Time.After(sources[1].Records[0].Time)) {
 				count++
 			}
-			if !yield(Stretch{first.Topic, first.Records[:count:count]}, nil) {
+			if !yield(TopicRecords{first.Topic, first.Records[:count:count]}, nil) {
 				return
 			}
 			first.Records = first.Records[count:]

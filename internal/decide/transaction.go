@@ -27,18 +27,18 @@ type transaction struct {
 	payloads       map[time.Time]store.Payloads // by the time until which they are needed
 	changedCatalog bool
 	began          time.Time
-	// met counts, by owner, the matches that it has met. Audit records would count again one that a gate releases or a user redrives.
+	// met counts the matches by owner, for the overview. Counting audit records would count a released or redriven match twice.
 	met map[string]int64
 
-	holdings     map[store.RuleID]*holding // that it has locked
-	slots        map[store.GateID]*slot    // of those, as far as it has read them
+	holdings     map[store.RuleID]*holding // of the rules that the transaction has locked
+	slots        map[store.GateID]*slot    // the slots of those rules that it has read
 	newHeld      []*store.Held
-	forgotten    []store.Key // of the matches that it has dropped
-	spent        int         // on held events, in the unit of [findings.work]
+	forgotten    []store.Key // the seen keys of the matches that it has dropped
+	spent        int         // the work on held events, in the unit of [findings.work]
 	restored     *event      // the held event that was read last
 	restoredFrom []byte
 	knownOutages []gate.Outage
-	// sharers has, for the record of a match that starts a run, those of the events that came with it.
+	// sharers maps the audit record of a match that starts a run to the records of the events that were gathered with it.
 	sharers map[*store.AuditRecord][]*store.AuditRecord
 }
 
@@ -83,7 +83,7 @@ func (d *Decider) transact(ctx context.Context, fill func(*transaction) error) e
 		d.telemetry.Activity.OfOwner(owner, store.MeasureMatches, count)
 	}
 	if t.changedCatalog {
-		_ = d.catalog.Refresh(ctx) // or else its poll will
+		_ = d.catalog.Refresh(ctx) // if this fails, the catalog's own poll catches up
 	}
 	return nil
 }
@@ -124,7 +124,8 @@ func (t *transaction) record(found *findings) error {
 	return t.deliver(found.arrivals)
 }
 
-// decideAll decides some of the matches that were found, and counts those that were new. It also finds out which of some other keys are.
+// decideAll decides some of the matches that were found, and counts those that were new to their rules.
+// It marks the further keys as seen too, and fresh says which of those were new.
 func (t *transaction) decideAll(found *findings, all []*match, keys []store.Key) (fresh map[store.Key]bool, offered int, err error) {
 	matches, holding := t.stillWanted(found, all)
 	if fresh, err = t.findNew(matches, keys, t.tx.Now.Add(max(found.topic.Retention, t.limits.RunRetention))); err == nil {
@@ -258,7 +259,7 @@ func (t *transaction) failMatch(m *match, f *fault, record *store.AuditRecord) {
 		kept.With = append(kept.With, &event{Event: &whole, Part: earlier.part})
 	}
 	t.tx.Fail(&store.Failure{Owner: m.rule.Owner, Data: t.keep(m.event, t.storedEvent(m.event), t.tx.Now), FailureDetail: store.FailureDetail{
-		Kind: "match", Code: f.code, Message: f.message, Workflow: record.Workflow,
+		Kind: store.MatchFailure, Code: f.code, Message: f.message, Workflow: record.Workflow,
 		Rule: m.rule.Name.Name, Topic: m.event.Topic, MessageID: m.event.MessageID, Resume: kept.encodeWith(nil),
 	}}, chain)
 }
@@ -276,7 +277,7 @@ func (t *transaction) failRecord(topic *catalog.Topic, bad undecodable) {
 	withoutData := *bad.record
 	withoutData.Value = nil
 	t.tx.Fail(&store.Failure{Owner: auth.Admin, Data: bad.record.Value, FailureDetail: store.FailureDetail{
-		Kind: "record", Code: f.code, Message: f.message,
+		Kind: store.RecordFailure, Code: f.code, Message: f.message,
 		Topic: topic.Name.Name, MessageID: intake.RecordID(topic.Name.Name, bad.record), Resume: encode(&withoutData),
 	}}, runs.Chain{})
 }

@@ -122,7 +122,7 @@ func placeOfWhole(item *bus.Item) string { return item.Place[:strings.LastIndexB
 func (v *viewer) addSent(ctx context.Context, shown *RecentEvent, record, item *bus.Record) error {
 	// The admin may use any of these to keep fields or events from the topic's readers.
 	hides := v.topic.Filter != nil || v.topic.Transform != nil || v.topic.Split != nil
-	if !shown.Changed && shown.Dropped == "" || hides && v.client != auth.Admin {
+	if !shown.Changed && shown.Dropped == "" || hides && !v.Catalog.May(auth.As(v.client), auth.Read, auth.Service{}) {
 		return nil
 	}
 	if shown.SplitFrom != "" {

@@ -140,7 +140,7 @@ func (n *Notifier) deliver(ctx context.Context, job river.JobArgs, what notice, 
 	if errors.As(err, new(final)) || age > giveUpAfter {
 		resume, _ := json.Marshal(what) // plain strings and bytes
 		failure := &store.Failure{Owner: what.Owner, Data: what.Event, FailureDetail: store.FailureDetail{
-			Kind: "notice", Code: job.Kind(), Message: err.Error(), Workflow: what.Workflow, RunID: what.RunID, Resume: resume,
+			Kind: store.NoticeFailure, Code: job.Kind(), Message: err.Error(), Workflow: what.Workflow, RunID: what.RunID, Resume: resume,
 		}}
 		if err = giveUp(ctx, failure); err == nil {
 			return nil

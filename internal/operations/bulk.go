@@ -48,8 +48,8 @@ func bulkKind(action string, act func(context.Context, *job, *batch) error) *kin
 	}
 }
 
-func (j *job) failuresOf(b *batch) decide.Batch {
-	return decide.Batch{Who: j.caller(), Kind: b.list.Kind, Seqs: b.seqs(), Bytes: batchBytes, MostRuns: b.mostRuns, Latest: j.op.Task.Latest, Finish: b.finish}
+func (j *job) failuresOf(b *batch) decide.FailureBatch {
+	return decide.FailureBatch{Who: j.caller(), Kind: b.list.Kind, Seqs: b.seqs(), Bytes: batchBytes, MostRuns: b.mostRuns, Latest: j.op.Task.Latest, Finish: b.finish}
 }
 
 func redriveBatch(ctx context.Context, j *job, b *batch) error {

@@ -162,7 +162,7 @@ func (r *rotation) record(tx *runs.Tx, b *batch, row *store.ItemRow, verdicts []
 		}
 		refuse(&progress, why)
 	}
-	progress.Followed.Add(resumed, b.list.Kind == "undo")
+	progress.Followed.Add(resumed, b.list.Kind == store.UndoFailure)
 	r.follow(&progress, tx.Started)
 	started := len(tx.Started)
 	if err := r.save(tx, progress); err != nil {

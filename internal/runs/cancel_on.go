@@ -5,7 +5,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/pollen-flow/pollen/internal/auth"
 	"github.com/pollen-flow/pollen/internal/catalog"
 	"github.com/pollen-flow/pollen/internal/store"
 )
@@ -80,9 +79,7 @@ func (tx *Tx) isCanceled(run *store.Run, key store.Key, notBefore time.Time) (bo
 }
 
 func (tx *Tx) noteCancelEvent(run *store.Run) {
-	record := didToRun(auth.Caller{Actor: auth.Watcher, Owner: run.Owner}, "canceled", run)
-	record.Reason = "an event of its cancel_on came"
-	tx.Note(record)
+	tx.noteOwnAct("canceled", run, "an event of its cancel_on came")
 }
 
 // CancelByEvent is the job of canceling the runs that are parked on some keys of cancel_on.

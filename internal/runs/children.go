@@ -122,7 +122,7 @@ func (a *Attempt) startChild(ctx context.Context, asked flow.Child, replaced int
 	}
 	start := &childStart{payloads: store.Payloads{}, link: store.Link{Parent: parent.Seq, Step: asked.Step, Try: asked.Try, Tied: asked.Wait && !parent.Undo.Underway()}}
 	start.run, err = Order{
-		Workflow: workflow, Node: asked.Node, Params: asked.Params, Retry: catalog.Retry{Max: -1}, Encode: r.sharingLarge(start.payloads),
+		Workflow: workflow, Node: asked.Node, Params: asked.Params, Retry: catalog.UnsetRetry, Encode: r.sharingLarge(start.payloads),
 		ID:   IDOf(store.KeyOf("child", parent.Owner, parent.ID, strconv.FormatInt(parent.Seq, 10), asked.Step, strconv.FormatInt(replaced, 10))),
 		Root: chain.Root, Trace: chain.Trace, Parent: &store.Parent{ID: parent.ID, Seq: parent.Seq, Waits: asked.Wait},
 		Cause: store.Cause{Type: "call", Time: time.Now().UTC(), Client: parent.Owner, Depth: chain.Depth},

@@ -22,7 +22,7 @@ const cancelPatience = 3 * time.Second
 func (r *Runner) Find(ctx context.Context, owner, id string) (*store.Run, error) {
 	run, err := find(r.store.Read(ctx), owner, id)
 	if err == nil && run.Ahead && r.isExecuting(store.Claim{ID: run.Seq, Epoch: run.Epoch}) {
-		run.Status, run.StartedAt = store.Running, Earlier(run.StartedAt, time.Now().UTC().Truncate(time.Microsecond)) // the store is about to hear so
+		run.Status, run.StartedAt = store.Running, Earlier(run.StartedAt, time.Now().UTC().Truncate(time.Microsecond)) // it has begun, and the commit that says so is under way
 	}
 	return run, err
 }
@@ -93,7 +93,7 @@ func (tx *Tx) cancelFor(who auth.Caller, run *store.Run, state *store.RunState) 
 // cancelerKey is the step that keeps who canceled a run, since the audit trail cannot be searched by run.
 func cancelerKey(life int) store.Key { return store.KeyOf("#canceler" + strconv.Itoa(life)) }
 
-// canceler is "" unless somebody has canceled the run since it was last taken up.
+// canceler names who has canceled the run since it was last taken up, or is "".
 func (r *Runner) canceler(ctx context.Context, run *store.Run) (string, error) {
 	if !isStopping(&run.RunState) {
 		return "", nil
@@ -117,9 +117,7 @@ const tooLateToCancel = "the run succeeded before it could be stopped"
 
 // noteLateCancel corrects the audit trail, which says that the run was canceled.
 func (tx *Tx) noteLateCancel(run *store.Run) {
-	record := didToRun(auth.Caller{Actor: auth.Watcher, Owner: run.Owner}, "not_canceled", run)
-	record.Reason = tooLateToCancel
-	tx.Note(record)
+	tx.noteOwnAct("not_canceled", run, tooLateToCancel)
 }
 
 // isStopping reports whether a cancellation would change nothing. Undoing cannot be canceled.
@@ -127,9 +125,9 @@ func isStopping(state *store.RunState) bool {
 	return state.Status == store.Canceled || state.Canceling || state.Undo.Underway()
 }
 
-// cancel needs a locked run that is not stopping.
+// cancel cancels a run, which must be locked and not yet stopping.
 func (tx *Tx) cancel(run *store.Run, state *store.RunState) error {
-	if state.Status == store.Running || state.Ahead { // which its holder may be starting right now
+	if state.Status == store.Running || state.Ahead { // the holder of a run that is ahead may be starting it right now
 		return tx.askToStop(state)
 	}
 	return tx.cancelIdle(run, state)
@@ -168,7 +166,7 @@ func (tx *Tx) cancelIdle(run *store.Run, state *store.RunState) error {
 		}
 		run.Params, run.Event = data.Params, data.Event
 	}
-	if !store.HasReferences(run.Params) { // which the event would carry as they are
+	if !store.HasReferences(run.Params) { // the lifecycle event carries references as they are, and needs no parsed copy
 		report.Params, _ = ParseStored[*value.Object](run.Params) // damaged parameters must not keep a run from being canceled
 	}
 	m := moveCancel
@@ -278,16 +276,16 @@ func CheckRedrive(failure *store.Failure, latest bool) error {
 // Redrive tries again what failed, if that was a run, its undoing or a notice.
 func (tx *Tx) Redrive(who auth.Caller, failure *store.Failure, version Version) error {
 	switch failure.Kind {
-	case "run":
+	case store.RunFailure:
 		if err := CheckRedrive(failure, version.to != nil); err != nil {
 			return err
 		}
 		return tx.retry(who, failure.RunID, version)
-	case "undo":
+	case store.UndoFailure:
 		return tx.control(who.Owner, failure.RunID, func(run *store.Run, state *store.RunState) error {
 			return tx.undoAgainFor(who, run, state, version)
 		})
-	case "notice":
+	case store.NoticeFailure:
 		job, err := notify.Redrive(failure)
 		tx.jobs = append(tx.jobs, job)
 		return err

@@ -206,8 +206,10 @@ func orNull(text string) value.Value {
 }
 
 // clip keeps a message that a script or a server made short enough for a log or an event.
-func clip(text string) string {
-	const limit = 4096
+func clip(text string) string { return shorten(text, 4096) }
+
+// shorten cuts text that has more than limit bytes, and marks the cut.
+func shorten(text string, limit int) string {
 	if len(text) <= limit {
 		return text
 	}

@@ -122,16 +122,12 @@ func (s *stepHistory) sizeOf(attempt StepAttempt) int {
 func attemptBetween(start time.Time, end nodeChange, status flow.Status) StepAttempt {
 	attempt := StepAttempt{Status: status, StartedAt: shownTime(start), DurationMS: milliseconds(end.at.Sub(start))}
 	if failure := failureOf(end.Event); failure != nil {
-		message := failure.Message
-		if len(message) > messageBytes {
-			message = strings.ToValidUTF8(message[:messageBytes], "") + "…"
-		}
-		attempt.Error = &flow.Error{Code: failure.Code, Message: message, Status: failure.Status, State: failure.State, Excerpt: failure.Excerpt}
+		attempt.Error = &flow.Error{Code: failure.Code, Message: shorten(failure.Message, messageBytes), Status: failure.Status, State: failure.State, Excerpt: failure.Excerpt}
 	}
 	return attempt
 }
 
-// hold keeps no more than the history could take.
+// hold keeps back an event of a replayed step, up to as many as the history could take.
 func (r *replay) hold(change nodeChange) {
 	switch {
 	case r.bytes <= logBytes && len(r.held) < logLines:

@@ -1,8 +1,6 @@
 package runs
 
 import (
-	"bytes"
-	"math"
 	"net/url"
 	"time"
 
@@ -30,15 +28,6 @@ type storedLine struct {
 	Retries int    `json:"r,omitzero"` // the attempts before its own
 	Micros  int64  `json:"d,omitzero"` // since the line before it, or else since 1970
 	Text    string `json:"t"`
-}
-
-// A storedNode is a member of [Outcome.Nodes].
-type storedNode struct {
-	Status     flow.Status    `json:"status"`
-	Attempts   int            `json:"attempts"`
-	Result     jsontext.Value `json:"result"`
-	StartedAt  time.Time      `json:"started_at"`
-	DurationMS float64        `json:"duration_ms"`
 }
 
 // write returns nil if the nodes tell all that there is.
@@ -70,7 +59,7 @@ func (h *history) write(nodes flow.NodeRecords) []byte {
 	return text
 }
 
-// isToldBy reports whether [storedNode.step] would give the step back.
+// isToldBy reports whether the node's entry in the record tells all of the step, so that [NodeView.step] would give it back.
 func (s *stepHistory) isToldBy(node flow.NodeRecord) bool {
 	plain := len(s.Attempts) == 0 || len(s.Attempts) == 1 && s.Attempts[0].Status == s.Status && s.Attempts[0].Error == nil
 	return plain && s.begun() <= 1 && len(s.lines) == 0 && !s.Handled && node.Status == s.Status && s.Step == url.PathEscape(s.Node)
@@ -113,36 +102,29 @@ func (h *history) read(record []byte) {
 }
 
 func (h *history) readNodes(nodes jsontext.Value) {
-	decoder := jsontext.NewDecoder(bytes.NewBuffer(nodes))
-	for _, err := decoder.ReadToken(); err == nil && decoder.PeekKind() == '"'; {
-		var name string
-		var node storedNode
-		if json.UnmarshalDecode(decoder, &name) != nil || json.UnmarshalDecode(decoder, &node) != nil {
-			return
-		}
+	for _, node := range NodesOf(nodes) {
 		if node.StartedAt.IsZero() && node.Attempts == 0 && node.Status != flow.StatusSucceeded {
 			continue // its turn never came
 		}
-		if h.byNode[name] == nil {
-			h.add(node.step(name))
+		if h.byNode[node.Name] == nil {
+			h.add(node.step())
 		}
 		if len(node.Result) > earlierResultBytes {
 			node.Result = nil
 		}
-		h.earlier = append(h.earlier, earlierNode{name, node.Status, node.Result})
+		h.earlier = append(h.earlier, earlierNode{node.Name, node.Status, node.Result})
 	}
 }
 
 // step is the history of a node with at most one attempt, which did not fail.
-func (n storedNode) step(name string) *stepHistory {
-	took := time.Duration(math.Round(n.DurationMS*1000)) * time.Microsecond
-	step := &stepHistory{Step: url.PathEscape(name), Node: name, Status: n.Status, Ended: n.Attempts, StartedAt: n.StartedAt, EndedAt: n.StartedAt.Add(took)}
+func (n NodeView) step() *stepHistory {
+	step := &stepHistory{Step: url.PathEscape(n.Name), Node: n.Name, Status: n.Status, Ended: n.Attempts, StartedAt: n.StartedAt, EndedAt: n.StartedAt.Add(n.took())}
 	switch {
 	case n.Attempts != 1 || n.StartedAt.IsZero():
 	case n.Status == NodeRunning || n.Status == flow.StatusWaiting:
 		step.Ended, step.Since = 0, n.StartedAt
 	default:
-		step.Attempts = []StepAttempt{{Attempt: 1, Status: n.Status, StartedAt: n.StartedAt, DurationMS: n.DurationMS}}
+		step.Attempts = []StepAttempt{{Attempt: 1, Status: n.Status, StartedAt: n.StartedAt, DurationMS: milliseconds(n.took())}}
 	}
 	return step
 }

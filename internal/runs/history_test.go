@@ -45,13 +45,13 @@ func (w *world) attemptsOf(step string) (attempts []string) {
 // nodeOf shows a node of the run r as status:attempts:start+duration.
 func (w *world) nodeOf(name string) string {
 	w.Helper()
-	var nodes map[string]storedNode
+	var nodes map[string]NodeView
 	w.must(json.Unmarshal(ViewOf(w.run("r")).Nodes, &nodes))
 	n := nodes[name]
 	if n.StartedAt.IsZero() {
 		return fmt.Sprintf("%s:%d", n.Status, n.Attempts)
 	}
-	return fmt.Sprintf("%s:%d:%v+%v", n.Status, n.Attempts, n.StartedAt.Sub(midnight), time.Duration(n.DurationMS*1e6))
+	return fmt.Sprintf("%s:%d:%v+%v", n.Status, n.Attempts, n.StartedAt.Sub(midnight), n.took())
 }
 
 // slowly answers with each status in turn after a second, and from then on with 200.

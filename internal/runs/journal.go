@@ -164,7 +164,7 @@ func (r *Runner) saveSteps(all []*stepWrite) error {
 // bufferFor has room for text of about that size, since growing into it would leave several copies behind.
 func bufferFor(size int) []byte { return make([]byte, 0, size+size/8+16) }
 
-// enterCommit waits until the gate has room for a write of about that many bytes.
+// enterCommit waits until the [commitBudget] has room for a write of about that many bytes.
 func (a *Attempt) enterCommit(bytes int) (leave func()) {
 	if bytes > smallWrite {
 		defer a.memory.Suspend(0)()

@@ -4,12 +4,11 @@ import (
 	"context"
 
 	"github.com/pollen-flow/pollen/flow"
-	"github.com/pollen-flow/pollen/internal/auth"
 	"github.com/pollen-flow/pollen/internal/store"
 )
 
-// An attempt's ending knows its parent beforehand, and so can lock it in order and wake it. Any other
-// transaction that ends a run tells its parent through a job, and every one tells its children so.
+// An attempt's ending knows the run's parent beforehand, and so can lock it in order and wake it. Any other
+// transaction that ends a run wakes the parent through a job. Children are always canceled through a job.
 
 // waitingParent is nil unless the ending may be the end of a child that its parent waits for.
 func (e *ending) waitingParent() *store.Parent {
@@ -32,7 +31,8 @@ func (r *Runner) Return(ctx context.Context, job Return) error {
 	return r.Transact(ctx, func(tx *Tx) error { return tx.tellParents(job.Keys) })
 }
 
-// tellParents leaves the news as arrivals, for a parent that has seen its child unfinished and is yet to park.
+// tellParents wakes the parents of children that have ended. The news is stored as arrivals, so that a
+// parent which has just seen its child unfinished, and has yet to park, still finds it.
 func (tx *Tx) tellParents(keys []store.Key) error {
 	arrivals := make([]store.Arrival, len(keys))
 	for i, key := range keys {
@@ -68,15 +68,13 @@ func (r *Runner) Orphan(ctx context.Context, job Orphan) error {
 			tx.Defer(Orphan{job.Parent, job.Step, children[len(children)-1]})
 		}
 		return tx.cancelAll(children, func(child *store.Run) (bool, error) {
-			record := didToRun(auth.Caller{Actor: auth.Watcher, Owner: child.Owner}, "canceled", child)
-			record.Reason = "its parent no longer waits for it"
-			tx.Note(record)
+			tx.noteOwnAct("canceled", child, "its parent no longer waits for it")
 			return true, nil
 		})
 	})
 }
 
-// cancelChildren stores the job for those of a step and of the steps inside it.
+// cancelChildren stores the job of canceling the children of a step, and of the steps inside it.
 func (a *Attempt) cancelChildren(step string) error {
 	var live []int64
 	err := a.persist(func() (err error) {

@@ -110,7 +110,7 @@ func (r *Runner) movedRun(read store.Reader, run *store.Run, v Version) (*store.
 		return refuse(err, otherParams)
 	}
 	order := Order{
-		Workflow: to, ID: run.ID, Node: request.Node, Params: params, Retry: catalog.Retry{Max: -1}, Cause: request.Cause,
+		Workflow: to, ID: run.ID, Node: request.Node, Params: params, Retry: catalog.UnsetRetry, Cause: request.Cause,
 		RuleVersion: request.RuleVersion, Root: request.Root, Position: request.Position, Parent: request.Parent, Asker: request.Asker, Trace: traceOf(run),
 	}
 	if rule := r.catalog.Rule(request.Cause.Client, request.Cause.Rule); rule != nil {

@@ -5,7 +5,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/pollen-flow/pollen/internal/auth"
 	"github.com/pollen-flow/pollen/internal/catalog"
 	"github.com/pollen-flow/pollen/internal/store"
 	"github.com/pollen-flow/pollen/value"
@@ -45,7 +44,7 @@ func (tx *Tx) catchUp(names ...store.Limit) error {
 		return err
 	}
 	for name, count := range tx.limited.started {
-		keep := tx.runner.limits.RunRetention // for want of the interval, which only the runs of a deleted workflow know
+		keep := tx.runner.limits.RunRetention // the interval is not known here if the workflow has been deleted
 		if current := tx.runner.currentWorkflow(name, 0); current != nil && current.Bounds.Starts > 0 {
 			keep = current.Bounds.Every()
 		}
@@ -57,7 +56,8 @@ func (tx *Tx) catchUp(names ...store.Limit) error {
 	return nil
 }
 
-// holdRevived puts the runs that are taken up again before their limits. Those are today's, as far as the parameters have keys for them.
+// holdRevived makes the runs that are taken up again wait for their limits. Those are the current
+// workflow's, unless its keys cannot be computed from the run's parameters.
 func (tx *Tx) holdRevived() error {
 	revived := tx.limited.revived
 	tx.limited.revived = nil
@@ -149,9 +149,7 @@ func (tx *Tx) replace(lane store.Limit, surplus []int64) error {
 		return err
 	}
 	err = tx.cancelAll(slices.Collect(maps.Keys(locked)), func(run *store.Run) (bool, error) {
-		record := didToRun(auth.Caller{Actor: auth.Watcher, Owner: run.Owner}, "canceled", run)
-		record.Reason = "a newer run replaces it, since " + atLimit(lane)
-		tx.Note(record)
+		tx.noteOwnAct("canceled", run, "a newer run replaces it, since "+atLimit(lane))
 		return true, nil
 	})
 	if err == nil && (len(locked) < len(surplus) || len(surplus) == releasesAtOnce) {

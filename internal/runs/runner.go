@@ -68,7 +68,7 @@ type Runner struct {
 	executors    []Executor
 	hold, replay bool
 
-	commits   commitGate
+	commits   commitBudget
 	steps     *batch.Group[*stepWrite]
 	writes    *batch.Group[write]
 	commands  *batch.Group[*command]
@@ -94,7 +94,7 @@ func New(c Config) *Runner {
 	r := &Runner{
 		limits: c.Limits, store: c.Store, bus: c.Bus, outbox: c.Outbox, catalog: c.Catalog, instance: c.Instance, queue: c.Queue,
 		notifier: c.Notifier, equip: c.Equip, telemetry: c.Telemetry, executors: c.Executors, hold: c.Hold, replay: c.Replay,
-		Memory: memory.New(int64(c.Limits.MemoryBytes)), commits: newCommitGate(),
+		Memory: memory.New(int64(c.Limits.MemoryBytes)), commits: newCommitBudget(),
 	}
 	r.steps = batch.NewGroup(commitSize, r.saveSteps)
 	r.writes = batch.NewGroup(commitSize, r.saveWrites)

@@ -6,7 +6,6 @@ import (
 	"crypto/rand"
 	"encoding/hex"
 	"regexp"
-	"slices"
 	"time"
 
 	"github.com/pollen-flow/pollen/internal/auth"
@@ -105,7 +104,7 @@ func (r *Runner) onDemand(who auth.Caller, order Order, payloads store.Payloads)
 	if err := order.Workflow.CheckParams(order.Node, order.Params); err != nil {
 		return nil, err
 	}
-	order.Retry = catalog.Retry{Max: -1}
+	order.Retry = catalog.UnsetRetry
 	order.Cause.Type, order.Cause.Time, order.Cause.Client = cmp.Or(order.Cause.Type, "api"), time.Now().UTC(), string(who.Actor)
 	order.Cause.By = who.By
 	order.Encode = r.sharingLarge(payloads)
@@ -162,64 +161,9 @@ func didToRun(who auth.Caller, outcome string, run *store.Run) *store.AuditRecor
 	return record
 }
 
-// startScheduled starts one run for each schedule that is due, however many ticks it has missed.
-func (r *Runner) startScheduled(ctx context.Context) error {
-	now := time.Now()
-	schedules, err := r.store.Read(ctx).SchedulesDue(now)
-	if len(schedules) == 0 || r.replay {
-		return err
-	}
-	if err := r.catalog.Refresh(ctx); err != nil {
-		return err
-	}
-	for some := range slices.Chunk(schedules, ticksAtOnce) {
-		if err := r.Transact(ctx, func(tx *Tx) error { return tx.tickAll(some, now) }); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// ticksAtOnce bounds a transaction when many schedules are due at one moment, such as midnight.
-const ticksAtOnce = 200
-
-// tickAll starts the runs together, so that their locks are taken in order.
-func (tx *Tx) tickAll(schedules []*store.Schedule, now time.Time) error {
-	var runs []*store.Run
-	for _, due := range schedules {
-		if run, err := tx.tick(due, now); err != nil {
-			return err
-		} else if run != nil {
-			runs = append(runs, run)
-		}
-	}
-	free, err := tx.Start(runs...)
-	for i := range free {
-		if free[i] {
-			tx.Note(didCreate(auth.Caller{Actor: auth.Scheduler, Owner: runs[i].Owner}, runs[i]))
-		}
-	}
-	return err
-}
-
-// tick moves a schedule on, and returns the run to start, if there is one.
-func (tx *Tx) tick(due *store.Schedule, now time.Time) (*store.Run, error) {
-	c := tx.runner.catalog
-	workflow, _ := c.Workflow(due.Owner, due.Workflow)
-	if workflow == nil || workflow.Schedule == nil || workflow.Schedule.Spec != due.Spec {
-		return nil, nil // it has changed since it was read, or does not compile
-	}
-	first, err := tx.AdvanceSchedule(due, workflow.Schedule.Next(now))
-	if !first || !c.Exists(due.Owner) {
-		return nil, err
-	}
-	tick := workflow.Schedule.Latest(due.NextAt, now)
-	run, err := tickOrder(workflow, tick).Run()
-	if err != nil { // a key that depends on the time, since all else is checked at load. It must not hold up the other schedules.
-		record := auth.Caller{Actor: auth.Scheduler, Owner: due.Owner}.Did("run", "failed", "")
-		record.Workflow, record.Reason = due.Workflow, clip(err.Error())
-		tx.Note(record)
-		return nil, nil
-	}
-	return run, nil
+// noteOwnAct audits what the service itself has done to a run, and why.
+func (tx *Tx) noteOwnAct(outcome string, run *store.Run, reason string) {
+	record := didToRun(auth.Caller{Actor: auth.Watcher, Owner: run.Owner}, outcome, run)
+	record.Reason = reason
+	tx.Note(record)
 }

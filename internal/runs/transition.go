@@ -60,7 +60,7 @@ var moves = [...]struct {
 }
 
 // transition makes a move, or refuses it and changes nothing. The caller has locked the state, and saves it afterwards.
-// The report is nil for the moves that emit nothing, which are those to running, and to queued but for moveUndo.
+// The report is nil for the moves that emit nothing: every move to running, and every move to queued except moveUndo.
 func (tx *Tx) transition(state *store.RunState, m move, r *Report) error {
 	rule := &moves[m]
 	if !slices.Contains(rule.from, state.Status) {
@@ -161,10 +161,10 @@ func (tx *Tx) emitMoves() error {
 				t.Log.Info("a run will be retried", "owner", run.Owner, "workflow", run.Workflow, "run_id", run.ID, "error", clip(failure.Message))
 			})
 		case m.move == moveFail && !tx.runner.isExpected(run, m.failure()):
-			tx.failRun(run, "run", m.failure())
+			tx.failRun(run, store.RunFailure, m.failure())
 		}
 		if status.Finished() && m.undo == store.UndoStuck {
-			tx.failRun(run, "undo", m.Record.Error)
+			tx.failRun(run, store.UndoFailure, m.Record.Error)
 		}
 		if status.Finished() {
 			tx.AfterCommit(func() {
@@ -191,7 +191,7 @@ func (m *moved) failure() *flow.Error {
 	return m.Record.Error
 }
 
-// isExpected reports whether a run's route puts a failure down to its caller, who could otherwise fill the owner's list.
+// isExpected reports whether a run's route blames its caller for a failure. Such a failure is not listed, or any caller could fill the owner's list.
 func (r *Runner) isExpected(run *store.Run, failure *flow.Error) bool {
 	if run.Request.Asker == nil {
 		return false

@@ -4,10 +4,8 @@ import (
 	"cmp"
 	"slices"
 	"strconv"
-	"time"
 
 	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/pollen-flow/pollen/flow"
 	"github.com/pollen-flow/pollen/internal/base/refusal"
@@ -70,7 +68,7 @@ func (tx *Tx) undoAgain(state *store.RunState) error {
 	return tx.DropFailuresOf(state.Seq)
 }
 
-// A retrospect is how a run that is being undone had come out.
+// A retrospect is the failure and the nodes of a run from before its undoing began.
 type retrospect struct {
 	failure *flow.Error
 	nodes   flow.NodeRecords
@@ -83,19 +81,9 @@ const originStep = "#origin"
 func (a *Attempt) lookBack(record []byte) {
 	outcome := OutcomeOf(record)
 	a.before = &retrospect{failure: outcome.Error}
-	nodes, _ := ParseStored[*value.Object](outcome.Nodes) // written by encodeWithin
-	for name, v := range nodes.All() {
-		var stored struct {
-			Status     flow.Status    `json:"status"`
-			Attempts   int            `json:"attempts"`
-			Result     jsontext.Value `json:"result"`
-			StartedAt  time.Time      `json:"started_at"`
-			DurationMS float64        `json:"duration_ms"`
-		}
-		_ = json.Unmarshal(value.Marshal(v), &stored) // likewise
+	for _, stored := range NodesOf(outcome.Nodes) {
 		node := flow.NodeRecord{
-			Name: name, Status: stored.Status, Attempts: stored.Attempts, Result: unkeptResult{},
-			StartedAt: stored.StartedAt, Duration: time.Duration(stored.DurationMS * float64(time.Millisecond)),
+			Name: stored.Name, Status: stored.Status, Attempts: stored.Attempts, Result: unkeptResult{}, StartedAt: stored.StartedAt, Duration: stored.took(),
 		}
 		if result, err := ParseStored[value.Value](stored.Result); err == nil {
 			node.Result = result
@@ -107,7 +95,7 @@ func (a *Attempt) lookBack(record []byte) {
 	}
 }
 
-// keepOrigin needs the attempt's steps.
+// keepOrigin stores why the run has failed, or reads that back if an earlier attempt has stored it. The attempt's steps must have been read.
 func (a *Attempt) keepOrigin() error {
 	if a.Run.Undo == store.UndoingCancel {
 		a.before.failure = canceledError
@@ -127,7 +115,7 @@ func (a *Attempt) keepOrigin() error {
 // originKey tells the lives apart, since a run that had nothing to undo may be retried and fail in another way.
 func (a *Attempt) originKey() string { return originStep + strconv.Itoa(a.Run.Life) }
 
-// origin is nil unless the run is being undone.
+// origin is the failure or cancellation for which the run is being undone, and otherwise nil.
 func (a *Attempt) origin() *flow.Error {
 	if !a.Run.Undo.Underway() {
 		return nil
@@ -139,7 +127,7 @@ func (a *Attempt) origin() *flow.Error {
 	return cmp.Or(a.before.failure, lost)
 }
 
-// shown is the record to store for an attempt that came out so.
+// shown is the record to store for an attempt. While the run is undone, that keeps the original failure and the earlier nodes.
 func (a *Attempt) shown(record *flow.Record) *flow.Record {
 	if !a.Run.Undo.Underway() {
 		return record

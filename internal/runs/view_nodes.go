@@ -2,6 +2,7 @@ package runs
 
 import (
 	"bytes"
+	"math"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -30,6 +31,14 @@ type NodeView struct {
 	Covered bool        `json:"covered,omitzero"`
 	// FailedItems counts the items of a fork, or the turns of a loop, that have a step with an Error.
 	FailedItems int `json:"failed_items,omitzero"`
+}
+
+// took is zero if the node's turn never came.
+func (n NodeView) took() time.Duration {
+	if n.DurationMS == nil {
+		return 0
+	}
+	return time.Duration(math.Round(*n.DurationMS*1000)) * time.Microsecond
 }
 
 // NodesOf reads [Outcome.Nodes], in their order.

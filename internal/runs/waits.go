@@ -5,7 +5,6 @@ import (
 	"errors"
 	"slices"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/pollen-flow/pollen/flow"
@@ -67,15 +66,8 @@ func (a *Attempt) Await(ctx context.Context, w flow.Wait) (value.Value, error) {
 	return nil, flow.ErrParked
 }
 
-// shownKey is short, since each parked step has its own copy.
-func shownKey(equals value.Value) string {
-	const longest = 256
-	text := string(value.Marshal(equals))
-	if len(text) > longest {
-		return strings.ToValidUTF8(text[:longest], "") + "…"
-	}
-	return text
-}
+// shownKey spells the value that a step waits for. It is kept short, since each parked step has its own copy.
+func shownKey(equals value.Value) string { return shorten(string(value.Marshal(equals)), 256) }
 
 // Decided reports whether every event that came on a topic before a time has been offered to the waits.
 func (a *Attempt) Decided(topic string, before time.Time) bool {
@@ -91,7 +83,7 @@ func (r *Runner) heardSince(owner, topic string, since time.Time) time.Time {
 	return since
 }
 
-// arrivalID is alike for all waits that an event meets. Its message id is not enough, since a topic's id may give all events of an order the same.
+// arrivalID names an event alike for all the waits that it meets. The message id is not enough, since several events may share one.
 func arrivalID(topic string, a *store.Arrival) string {
 	return IDOf(store.KeyOf(topic, string(a.Message[:]), strconv.FormatInt(a.Time.UnixMicro(), 10), strconv.FormatInt(a.Position, 10)))
 }
@@ -142,7 +134,8 @@ func (s search) find(read store.Reader, keys []store.Key) (found *store.Arrival,
 	if found != nil || err != nil || !passed && s.position == 0 {
 		return found, err
 	}
-	// Those that it may not take must not wake it. The count comes before the last look, so that it has nothing new.
+	// Arrivals that the step has passed over must not wake it, so the park notes how many there are.
+	// One more scan follows the count, so that no arrival is counted that the step has not seen.
 	if s.park.Passed, err = read.CountArrivals(s.park); err == nil {
 		found, _, err = s.scan(read, store.Key(s.park.Key))
 	}

@@ -39,5 +39,8 @@ func (s *Service) ready(ctx context.Context) error {
 	} else if err != nil {
 		return errors.New("the database does not answer")
 	}
-	return s.kafkaReady(ctx)
+	if s.bus.Ping(ctx) != nil {
+		return errors.New("the Kafka brokers do not answer")
+	}
+	return nil
 }

@@ -2,7 +2,6 @@ package server
 
 import (
 	"context"
-	"errors"
 
 	"github.com/pollen-flow/pollen/internal/bus"
 	"github.com/pollen-flow/pollen/internal/bus/kafka"
@@ -22,11 +21,4 @@ func (s *Service) openBus(ctx context.Context, inStore *local.Bus) (bus.Bus, err
 	}
 	s.closers = append(s.closers, topics.Close)
 	return topics, nil
-}
-
-func (s *Service) kafkaReady(ctx context.Context) error {
-	if topics, ok := s.bus.(*kafka.Bus); ok && topics.Ping(ctx) != nil {
-		return errors.New("the Kafka brokers do not answer")
-	}
-	return nil
 }

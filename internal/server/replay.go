@@ -196,7 +196,7 @@ func (r *Replay) Decisions(ctx context.Context, visit func(*store.AuditRecord, *
 
 // Undecodable lists, oldest first, the events that their topic's id, filter or transform failed on.
 func (r *Replay) Undecodable(ctx context.Context) ([]*store.Failure, error) {
-	failures, err := r.service.store.Read(ctx).Failures(store.FailureFilter{Owner: auth.Admin, Kind: "record"}, store.Page{Limit: 1 << 30})
+	failures, err := r.service.store.Read(ctx).Failures(store.FailureFilter{Owner: auth.Admin, Kind: store.RecordFailure}, store.Page{Limit: 1 << 30})
 	slices.Reverse(failures)
 	return failures, err
 }

@@ -99,8 +99,8 @@ func (l *Bus) Consume(ctx context.Context, handle bus.Handler) {
 	l.consume(ctx, handle, l.owns, time.Second)
 }
 
-// Relay is Consume for the one instance that reads what all of them append, to pass it on. Its
-// records have no references. It may be called again once it has returned.
+// Relay is Consume for the one instance that passes the outbox on to Kafka. It reads every topic, and gives
+// each record with its payloads in place of their references. It may be called again once it has returned.
 func (l *Bus) Relay(ctx context.Context, handle bus.Handler) {
 	l.mu.Lock()
 	l.relays = true
@@ -170,7 +170,7 @@ func (l *Bus) consume(ctx context.Context, handle bus.Handler, owns func(partiti
 	l.stopConsumers(func(string) bool { return true })
 }
 
-// reads needs l.mu. A relay passes on every topic, since what a flow publishes may be for readers outside Pollen.
+// reads reports whether a topic is consumed here. The caller holds l.mu. A relay passes on every topic, since what a flow publishes may be for readers outside Pollen.
 func (l *Bus) reads(topic string) bool { return l.relays || l.subscribed[topic] }
 
 // stopConsumers calls unwanted with l.mu held.
@@ -210,6 +210,9 @@ func (l *Bus) End(ctx context.Context, topic string) (*bus.Mark, error) {
 	}
 	return mark, nil
 }
+
+// Ping implements [bus.Bus]. These topics are there whenever the store is.
+func (*Bus) Ping(context.Context) error { return nil }
 
 // IsOutside implements [bus.Bus].
 func (*Bus) IsOutside() bool { return false }

@@ -31,34 +31,34 @@ func (l *Bus) Scan(ctx context.Context, topic string, since time.Time) iter.Seq2
 	}
 }
 
-// A lane is one scan of a merge.
-type lane struct {
+// A source is the scan of one partition, with the records that the merge has yet to take from it.
+type source struct {
 	next    func() ([]bus.Record, error, bool)
 	records []bus.Record
 }
 
 func merge(scans []iter.Seq2[[]bus.Record, error], yield func([]bus.Record, error) bool) (err error) {
-	var lanes []*lane
+	var sources []*source
 	for _, scan := range scans {
 		next, stop := iter.Pull2(scan)
 		defer stop()
-		lanes = append(lanes, &lane{next: next})
+		sources = append(sources, &source{next: next})
 	}
 	for {
-		for _, l := range lanes {
-			if len(l.records) == 0 && err == nil {
-				l.records, err, _ = l.next()
+		for _, s := range sources {
+			if len(s.records) == 0 && err == nil {
+				s.records, err, _ = s.next()
 			}
 		}
-		if lanes = slices.DeleteFunc(lanes, func(l *lane) bool { return len(l.records) == 0 }); err != nil || len(lanes) == 0 {
+		if sources = slices.DeleteFunc(sources, func(s *source) bool { return len(s.records) == 0 }); err != nil || len(sources) == 0 {
 			return err
 		}
-		// A batch ends where a lane runs out, since that lane's next record may be the earliest.
+		// A batch ends where a source runs out, since that source's next record may be the earliest.
 		var merged []bus.Record
 		for more := true; more && len(merged) < segmentRecords; {
-			l := slices.MinFunc(lanes, func(a, b *lane) int { return a.records[0].Time.Compare(b.records[0].Time) })
-			merged, l.records = append(merged, l.records[0]), l.records[1:]
-			more = len(l.records) > 0
+			s := slices.MinFunc(sources, func(a, b *source) int { return a.records[0].Time.Compare(b.records[0].Time) })
+			merged, s.records = append(merged, s.records[0]), s.records[1:]
+			more = len(s.records) > 0
 		}
 		if !yield(merged, nil) {
 			return nil

@@ -29,9 +29,9 @@ func (c *Choice) Choose(key *document.Node, settings any) {
 	*c = Choice{Gate: settings.(Gate), Name: key.Text}
 }
 
-// Fit completes the choice of a rule on a topic.
+// Fit works out the gate's Shape, for a rule on that topic.
 func (c *Choice) Fit(topic string) {
-	if c.Shape = c.Name; c.Gate == nil || c.Name == "window" { // whose states are stored under the bare name
+	if c.Shape = c.Name; c.Gate == nil || c.Traits().BareKeys {
 		return
 	}
 	facts := []string{textOf(c.KeyOf())}

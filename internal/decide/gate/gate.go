@@ -55,6 +55,8 @@ type Traits struct {
 	Detects bool
 	// Silence is set if the gate acts because no event has come.
 	Silence bool
+	// BareKeys is set if a key of any type counts exactly as it is, and its state is stored without the gate's [Choice.Shape].
+	BareKeys bool
 }
 
 // State is what a gate remembers about one key. The zero value is that of a new key.

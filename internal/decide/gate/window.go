@@ -22,7 +22,7 @@ func (w *Window) firesFirst() bool { return w.Fire != "last" }
 func (w *Window) firesLast() bool  { return w.Fire != "first" }
 
 // Traits implements [Gate].
-func (*Window) Traits() Traits { return Traits{} }
+func (*Window) Traits() Traits { return Traits{BareKeys: true} }
 
 // KeyOf implements [Gate].
 func (w *Window) KeyOf() *pql.Expr { return w.Key.Expr }
