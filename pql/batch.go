@@ -16,10 +16,13 @@ type Batch[K comparable] struct {
 	scanned  []*search // of the events that are yet to be matched, in order
 }
 
+// WorthBatching reports whether the index is so large that a [Batch] is quicker than matching events one by one.
+func (x *Index[K]) WorthBatching() bool { return x.current.Load().rules >= batchAbove }
+
 // Batch prepares for matching some events in their order. Their bytes must not change until it is released.
 func (x *Index[K]) Batch(events [][]byte) *Batch[K] {
 	b := &Batch[K]{index: x, snapshot: x.current.Load()}
-	if b.snapshot.rules < batchAbove || len(events) < 2 {
+	if !x.WorthBatching() || len(events) < 2 {
 		return b
 	}
 	b.scanned = make([]*search, 0, len(events))

@@ -168,7 +168,7 @@ func (d *deploying) nameOf(step *Step) store.Name {
 
 // reaches reports whether a kind's definitions are the caller's to see and change.
 func (d *deploying) reaches(kind string) bool {
-	return KindNamed(kind).Access != AdminOnly || d.who.Owner == auth.Admin && d.May(d.who.Actor, auth.Manage, auth.Service{})
+	return KindNamed(kind).Access != AdminOnly || d.May(auth.As(d.who.Owner), auth.Manage, auth.Service{}) && d.May(d.who.Actor, auth.Manage, auth.Service{})
 }
 
 // isHidden reports whether a definition is a topic that the owner may neither read nor write, and so must not learn of.

@@ -35,23 +35,23 @@ const LineID = "line-"
 type match struct {
 	rule  *catalog.Rule
 	event *event
-	key   store.Key // the pair acts at most once
-	dry   bool      // in a sandbox, which needs neither the key nor the run
+	key   store.Key // remembered, so that the rule acts on the message id at most once
+	dry   bool      // it is in a sandbox, which needs neither its key nor its run
 
 	slot       store.GateID // if the rule has a gate
 	part, lane string
 	label      string // of the slot's key
 	// lateSlot is set for an event that is offered again long after it arrived. There it meets the events of its own time.
 	lateSlot   *store.GateID
-	queues     bool          // it goes to its rule's queue, whatever that holds
-	remembers  *store.Memory // set if its run is to stand for it
+	queues     bool          // it goes to its rule's queue, even if that is empty
+	remembers  *store.Memory // set if its run will serve as its audit record and its seen key
 	action     *action       // nil until it is worked out
 	beforeGate bool          // it failed before its gate had a say
-	overworked bool          // it failed before it was known to match
+	overworked bool          // the rule met the work limit, so it may not even match
 
 	with     []*match           // the earlier events that a gate has gathered with it
-	leftOut  bool               // it is among those, but their run has no room for it
-	heldBack *store.AuditRecord // if that happened in this transaction
+	leftOut  bool               // it was gathered, but the run has no room for its event
+	heldBack *store.AuditRecord // the record that its gate held it back, if this transaction wrote that
 
 	// In a sandbox, id stands for the message id, and foreseen is the outcome of a held event that was not kept.
 	id       uint64
@@ -89,7 +89,9 @@ func (d *Decider) Overworked() string {
 	return fmt.Sprintf("the rule needs more than the work limit of %d steps for this event", d.limits.RuleWork)
 }
 
-func (d *Decider) matchKey(owner, rule string, e *event) store.Key {
+// matchKey is the key under which a rule remembers that it has met an event's message id.
+func (d *Decider) matchKey(id store.RuleID, e *event) store.Key {
+	owner, rule := id.Owner, id.Rule
 	if purged := d.catalog.PurgedAt(owner); !purged.IsZero() {
 		owner += " " + strconv.FormatInt(purged.UnixMicro(), 10) // the ids that a purged client met are new to the next one
 	}
@@ -100,11 +102,11 @@ func (d *Decider) matchKey(owner, rule string, e *event) store.Key {
 	return store.MessageKeyOf(owner, rule, e.Topic, e.MessageID)
 }
 
-// newMatch works out as much as it can before the transaction, which others wait behind.
+// newMatch works out as much as it can before the transaction, because other writes wait behind that.
 func (d *Decider) newMatch(rule *catalog.Rule, e *event, broken *fault, dry bool) *match {
 	m := &match{rule: rule, event: e, dry: dry, overworked: broken != nil}
 	if !dry {
-		m.key = d.matchKey(rule.Owner, rule.ID().Rule, e)
+		m.key = d.matchKey(rule.ID(), e)
 	}
 	if broken == nil && rule.Gate.Gate != nil {
 		place, err := PlaceOf(rule, e.Event)

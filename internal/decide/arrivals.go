@@ -4,9 +4,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/pollen-flow/pollen/internal/bus"
 	"github.com/pollen-flow/pollen/internal/catalog"
-	"github.com/pollen-flow/pollen/internal/intake"
 	"github.com/pollen-flow/pollen/internal/runs"
 	"github.com/pollen-flow/pollen/internal/store"
 	"github.com/pollen-flow/pollen/value"
@@ -20,8 +18,11 @@ type arrival struct {
 
 // collectArrivals files an event under the key of each wait that takes it, whether or not a run is
 // waiting yet: the event that starts that run may be consumed later. It reports whether any wait did.
-func (d *Decider) collectArrivals(e *event, record *bus.Record, found *findings) bool {
-	before := len(found.arrivals)
+func (d *Decider) collectArrivals(e *event, found *findings) bool {
+	before, position := len(found.arrivals), int64(0)
+	if e.Position != nil { // which a stored failure may lack
+		position = *e.Position
+	}
 	for _, wait := range found.listeners.Waits {
 		if !d.decoder.MayHear(wait.Owner, e.Event) || !d.catalog.MayListen(wait.Owner, e.Topic) {
 			continue
@@ -33,7 +34,7 @@ func (d *Decider) collectArrivals(e *event, record *bus.Record, found *findings)
 			found.work++
 			found.arrivals = append(found.arrivals, arrival{store.Arrival{
 				Key: runs.EventKey(wait.ID, key), Message: store.KeyOf(e.MessageID),
-				Cancels: wait.Cancels, Time: e.Time, Position: intake.Rank(record), ExpiresAt: time.Now().Add(max(found.topic.Retention, wait.Lookback)),
+				Cancels: wait.Cancels, Time: e.Time, Position: position, ExpiresAt: time.Now().Add(max(found.topic.Retention, wait.Lookback)),
 			}, e})
 		case err != nil && !found.again:
 			found.work += 1 + len(e.JSON)/workBytes

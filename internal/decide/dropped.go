@@ -61,7 +61,7 @@ func (t *transaction) recordDropped(h *holding) error {
 		record := auth.Caller{Actor: auth.Watcher, Owner: h.Owner, Referrer: "topic:" + e.Topic}.Did("match", Dropped, "")
 		record.Rule, record.Topic, record.MessageID = t.catalog.NameOf(h.RuleID), e.Topic, e.MessageID
 		record.Reason = "the rule was disabled or deleted while it held the event" + maySendAgain
-		t.audit, t.forgotten = append(t.audit, record), append(t.forgotten, t.matchKey(h.Owner, h.Rule, e))
+		t.audit, t.forgotten = append(t.audit, record), append(t.forgotten, t.matchKey(h.RuleID, e))
 	}
 	return err
 }

@@ -25,12 +25,12 @@ type findings struct {
 	again     bool                  // the records have been consumed before, so only what is new of them is recorded
 	lane      string                // of the backfill that they are for, if any
 	inOrder   bool                  // no earlier event of the topic is undecided
-	alone     bool                  // nor is one of any other topic
+	alone     bool                  // no earlier event of any topic is undecided
 	behind    map[store.RuleID]bool // see [Decider.rulesBehind]
-	dry       bool                  // in a sandbox
-	wanted    wantedFields          // likewise; nil is all
+	dry       bool                  // the records are examined in a sandbox
+	wanted    wantedFields          // the fields that a sandbox parses, or nil for all
 
-	batch      *pql.Batch[*catalog.Rule] // of the records that are next, if they are matched as they are
+	batch      *pql.Batch[*catalog.Rule] // see [findings.lookAhead]
 	opensPiece bool                      // no work came before the record that is being examined
 	written
 	counts map[string]int // by the metric's result label
@@ -45,8 +45,8 @@ type written struct {
 	asides      []*aside
 	// work counts what the piece will cost in time and memory. The match of a small event is 1, and so is workBytes of data.
 	work      int
-	withoutID int // events for which the topic's id gave nothing
-	counted   store.Payloads
+	withoutID int            // events for which the topic's id gave nothing
+	counted   store.Payloads // those whose size is in work already
 }
 
 const workBytes = 4 << 10
@@ -84,9 +84,9 @@ type undecodable struct {
 	err    error
 }
 
-// key keeps a record that Kafka delivers again from being listed again. A local topic delivers it once.
-func (u undecodable) key(topic *catalog.Topic) (_ store.Key, needed bool) {
-	return store.KeyOf("undecodable", topic.Name.Name, topic.CreatedAt.UTC().String(), intake.Position(u.record)), u.record.Partition != ""
+// key keeps a record that is delivered again from being listed again.
+func (u undecodable) key(topic *catalog.Topic) store.Key {
+	return store.KeyOf("undecodable", topic.Name.Name, topic.CreatedAt.UTC().String(), intake.Position(u.record))
 }
 
 // errNextPiece says that a record is to be examined afresh, at the head of the next piece.
@@ -121,19 +121,24 @@ func (d *Decider) examine(ctx context.Context, found *findings, records []bus.Re
 	return len(records), nil
 }
 
-// lookAhead has the index look up several records together, in place of the last ones.
+// lookAhead has a large index look up the next few records together. It first releases the batch of the records before them.
 func (f *findings) lookAhead(records []bus.Record) {
 	if f.batch != nil {
 		f.batch.Release()
 		f.batch = nil
 	}
-	if t := f.topic; len(records) > 1 && t.Format == catalog.FormatJSON && len(t.Mapping) == 0 && t.Split == nil && t.Filter == nil && t.Transform == nil {
+	if len(records) > 1 && f.listeners.Rules.WorthBatching() && isMatchedAsSent(f.topic) {
 		events := make([][]byte, len(records))
 		for i := range records {
 			events[i] = records[i].Value
 		}
 		f.batch = f.listeners.Rules.Batch(events)
 	}
+}
+
+// isMatchedAsSent reports whether a topic's rules see the bytes of its records unchanged.
+func isMatchedAsSent(t *catalog.Topic) bool {
+	return t.Format == catalog.FormatJSON && len(t.Mapping) == 0 && t.Split == nil && t.Filter == nil && t.Transform == nil
 }
 
 // examineRecord examines each event of a record. An error is not the record's fault, and it must be examined again.
@@ -168,7 +173,8 @@ func (d *Decider) examineRecord(ctx context.Context, record *bus.Record, found *
 	return nil
 }
 
-// makeRoom keeps one record from making its piece too large. A sandbox has no pieces, and past events are recorded at their own pace.
+// makeRoom keeps one record from making its piece too large. The record is put off to the next piece or, if it
+// is the first with any work, its matches so far are spilt. Sandboxes and backfills bound their work themselves.
 func (d *Decider) makeRoom(ctx context.Context, found *findings, record *bus.Record) (spilt bool, _ error) {
 	switch {
 	case found.work < 2*pieceWork || found.dry || found.lane != "":
@@ -245,7 +251,7 @@ func (d *Decider) examineEvent(ctx context.Context, decoded *intake.Event, recor
 		}
 		found.addMatch(m)
 	}
-	if awaited := d.collectArrivals(e, record, found); !awaited && len(rules) == 0 {
+	if awaited := d.collectArrivals(e, found); !awaited && len(rules) == 0 {
 		return "unmatched", nil
 	}
 	found.work += len(e.JSON) / workBytes

@@ -213,7 +213,7 @@ func (j judge) actOnHeld(m *match) error {
 	}
 	rule := m.rule
 	if m.key == (store.Key{}) && !m.dry {
-		m.key = j.matchKey(rule.Owner, rule.ID().Rule, m.event)
+		m.key = j.matchKey(rule.ID(), m.event)
 	}
 	if rule.Gate.Traits().Silence {
 		// If an edit has made the rule miss this event, it has missed the key's later events too, so the silence proves nothing.

@@ -162,7 +162,7 @@ func (d *Decider) matchAgain(failure *store.Failure) (func(*transaction) error, 
 func (d *Decider) actAgain(rule *catalog.Rule, last *event) (func(*transaction) error, error) {
 	var all []*match
 	for _, e := range append(last.With, last) {
-		m := &match{rule: rule, event: e, part: e.Part, leftOut: e.JSON == nil, key: d.matchKey(rule.Owner, rule.ID().Rule, e)}
+		m := &match{rule: rule, event: e, part: e.Part, leftOut: e.JSON == nil, key: d.matchKey(rule.ID(), e)}
 		if !d.catalog.MayListen(rule.Owner, e.Topic) {
 			return nil, refusal.Forbidden.Errorf("%s may no longer read the topic %q", rule.Owner, e.Topic)
 		}
@@ -243,7 +243,7 @@ func (d *Decider) deliverAgain(failure *store.Failure) (func(*transaction) error
 	if err != nil {
 		return nil, err
 	}
-	d.collectArrivals(e, new(bus.Record), found)
+	d.collectArrivals(e, found)
 	for _, missed := range found.missed {
 		if missed.wait.Owner == failure.Owner {
 			return nil, refusal.Conflict.Errorf("it still fails: %v", missed.err)

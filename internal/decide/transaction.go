@@ -100,16 +100,14 @@ func (t *transaction) lockCatalogIf(needed bool) (err error) {
 func (t *transaction) record(found *findings) error {
 	var keys []store.Key
 	for _, bad := range found.undecodable {
-		if key, ok := bad.key(found.topic); ok {
-			keys = append(keys, key)
-		}
+		keys = append(keys, bad.key(found.topic))
 	}
 	fresh, _, err := t.decideAll(found, found.matches, keys)
 	if err != nil {
 		return err
 	}
 	for _, bad := range found.undecodable {
-		if key, ok := bad.key(found.topic); !ok || fresh[key] {
+		if fresh[bad.key(found.topic)] {
 			t.failRecord(found.topic, bad)
 		}
 	}
@@ -204,7 +202,7 @@ func (t *transaction) noteLatest(m *match, made decision) *store.AuditRecord {
 	if record.Due = made.due; made.outcome == Windowed {
 		m.heldBack = record
 	} else if made.outcome == Dropped {
-		t.forgotten = append(t.forgotten, t.matchKey(m.rule.Owner, m.rule.ID().Rule, m.event))
+		t.forgotten = append(t.forgotten, t.matchKey(m.rule.ID(), m.event))
 	}
 	return record
 }

@@ -4,6 +4,7 @@ import (
 	"database/sql"
 	"fmt"
 	"path/filepath"
+	"strings"
 	"testing"
 	"time"
 
@@ -61,5 +62,29 @@ func TestAnEventIsStoredOnlyForTheWaitsThatMayStillAsk(t *testing.T) {
 			t.Errorf("the retried run gave %s", got)
 		}
 		wantCopies("after the retry has ended", 0)
+	})
+}
+
+func TestARunDoesNotTakeItsOwnCauseFromARedrivenWait(t *testing.T) {
+	servicetest.InBubble(t, func(t *testing.T) {
+		config := servicetest.Config(t)
+		usualWork := config.Limits.RuleWork
+		config.Limits.RuleWork = 500
+		s := servicetest.StartInMemory(t, config)
+		s.Post("/v1/workflows", `{name: w, nodes: {
+			next: {wait: {topic: in, match: 'not doc.contains("needle")'}}, out: {body: next.n, depends: [next]}}}`)
+		s.Post("/v1/rules", `{name: r, topic: in, match: n = 1, run: w}`)
+		send(s, "needle", 0) // so that the cause is not at the topic's first position
+		send(s, strings.Repeat("hay ", 2500), 1)
+		servicetest.Pass(time.Second)
+		want(t, s, "/v1/failures", "kind", "wait")
+
+		s.Stop()
+		config.Limits.RuleWork = usualWork
+		s = servicetest.StartInMemory(t, config)
+		s.Expect(200, "POST", "/v1/failures/"+s.List("/v1/failures")[0].Text("id")+"/redrive", "")
+		send(s, "hay", 2)
+		servicetest.Pass(time.Second)
+		want(t, s, "/v1/runs", "result", "2")
 	})
 }

@@ -116,16 +116,21 @@ func TestDismissingItsFailureLetsARuleGoOn(t *testing.T) {
 	wantResults(t, s, "costly", "2")
 }
 
-func TestAWaitThatKeepsMeetingTheWorkLimitIsSetAsideAndCanCatchUp(t *testing.T) {
-	t.Parallel()
-	config := servicetest.Config(t)
+// overworkAWait starts a run whose wait is set aside before the event comes that it would take.
+func overworkAWait(t *testing.T, config server.Config) (s *servicetest.Service, runID string) {
 	config.Limits.RuleWork = 500
-	s := servicetest.Start(t, config)
+	s = servicetest.Start(t, config)
 	s.Post("/v1/workflows", `{name: f, nodes: {came: {wait: {topic: in, match: '`+costly+`'}}}}`)
 	id := s.Run("f", "{}")
 	s.AwaitRun(id, "waiting")
 	s.Send("in", append(wordy(0, 30), `{"n": 30, "text": "short"}`)...)
 	s.Settle()
+	return s, id
+}
+
+func TestAWaitThatKeepsMeetingTheWorkLimitIsSetAsideAndCanCatchUp(t *testing.T) {
+	t.Parallel()
+	s, id := overworkAWait(t, servicetest.Config(t))
 	aside, failed := awaitAside(t, s.Client)
 	if wantFields(t, aside, "workflow", "f", "topic", "in"); len(failed) > 15 {
 		t.Errorf("it was set aside after %d failures", len(failed))

@@ -50,13 +50,7 @@ func TestUndosAndNoticesAreRedrivenInBulk(t *testing.T) {
 
 func TestWhatAWaitHasMissedIsRedrivenInBulk(t *testing.T) {
 	servicetest.OnEachDatabase(t, func(t *testing.T, config server.Config) {
-		config.Limits.RuleWork = 500
-		s := servicetest.Start(t, config)
-		s.Post("/v1/workflows", `{name: f, nodes: {came: {wait: {topic: in, match: '`+costly+`'}}}}`)
-		id := s.Run("f", "{}")
-		s.AwaitRun(id, "waiting")
-		s.Send("in", append(wordy(0, 30), `{"n": 30, "text": "short"}`)...)
-		s.Settle()
+		s, id := overworkAWait(t, config)
 		_, waits := awaitAside(t, s.Client)
 		count := fmt.Sprint(len(waits))
 
