@@ -132,7 +132,7 @@ func (p *Plan) purgeSome(id string) {
 // someOf returns some of an owner's definitions, of whatever kind.
 func (v View) someOf(owner string) []*Entry {
 	for kind := range v.at.Load().byName {
-		if entries := v.Page(kind, owner, store.Page{Limit: purgedAtOnce}); len(entries) > 0 {
+		if entries := v.Page(kind, owner, store.Page{Limit: purgedAtOnce}); len(entries) > 0 && kind != kindDeletedRule {
 			return entries
 		}
 	}

@@ -26,9 +26,12 @@ func (v View) NameOf(id store.RuleID) string {
 	return first
 }
 
+// kindDeletedRule is a kind only in a snapshot. No such definition is stored.
+const kindDeletedRule = "deleted rule"
+
 // lastNameOf is where a snapshot keeps the name under which the rule with an ID was last deleted.
 func lastNameOf(id store.RuleID) store.Name {
-	return store.Name{Kind: "deleted rule", Owner: id.Owner, Name: id.Rule}
+	return store.Name{Kind: kindDeletedRule, Owner: id.Owner, Name: id.Rule}
 }
 
 func (v View) ruleWith(id store.RuleID) *Entry {
