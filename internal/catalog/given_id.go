@@ -3,6 +3,7 @@ package catalog
 import (
 	"fmt"
 
+	"github.com/pollen-flow/pollen/internal/base/ids"
 	"github.com/pollen-flow/pollen/internal/bus"
 	"github.com/pollen-flow/pollen/value"
 )
@@ -75,5 +76,5 @@ func (w *Webhook) idOf(event *value.Object, record *bus.Record) string {
 
 func fieldID(event *value.Object, name string) string {
 	v, _ := event.Get(name)
-	return idText(v)
+	return ids.Text(v)
 }

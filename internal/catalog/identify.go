@@ -8,9 +8,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/cockroachdb/apd/v3"
-
 	"github.com/pollen-flow/pollen/flow"
+	"github.com/pollen-flow/pollen/internal/base/ids"
 	"github.com/pollen-flow/pollen/internal/bus"
 	"github.com/pollen-flow/pollen/internal/store"
 	"github.com/pollen-flow/pollen/value"
@@ -59,35 +58,16 @@ func (t *Topic) MessageID(event *value.Object, record *bus.Record) (id string, l
 func compoundIDText(v value.Value) string {
 	parts, isList := v.([]value.Value)
 	if !isList || len(parts) == 0 {
-		return idText(v)
+		return ids.Text(v)
 	}
 	texts := make([]value.Value, len(parts))
 	for i, part := range parts {
 		if _, isBool := part.(bool); isBool {
 			part = value.Text(part)
 		}
-		if texts[i] = idText(part); texts[i] == "" {
+		if texts[i] = ids.Text(part); texts[i] == "" {
 			return ""
 		}
 	}
 	return value.Text(texts)
-}
-
-// idText is the text of an id, or "" for a value that cannot be one. A number has one text however it is spelt.
-func idText(v value.Value) string {
-	switch value.TypeName(v) {
-	case "string", "int":
-		return value.Text(v)
-	case "float":
-		number, _, err := apd.NewFromString(value.Text(v))
-		if err != nil {
-			return value.Text(v) // its exponent is huge
-		}
-		const mostDigits = 100
-		if number.Reduce(number); number.Exponent < -mostDigits || number.Exponent > mostDigits {
-			return number.Text('e')
-		}
-		return number.Text('f')
-	}
-	return ""
 }

@@ -9,6 +9,7 @@ import (
 	"unicode"
 
 	"github.com/pollen-flow/pollen/flow"
+	"github.com/pollen-flow/pollen/internal/base/ids"
 	"github.com/pollen-flow/pollen/internal/spec"
 	"github.com/pollen-flow/pollen/internal/spec/diag"
 	"github.com/pollen-flow/pollen/internal/spec/document"
@@ -119,7 +120,7 @@ func limitName(key *pql.Expr, params *value.Object, now time.Time) (string, erro
 	}
 	texts := make([]value.Value, len(parts))
 	for i, part := range parts {
-		texts[i] = cmp.Or(idText(part), value.Text(part))
+		texts[i] = cmp.Or(ids.Text(part), value.Text(part))
 	}
 	var whole value.Value = texts
 	if len(texts) == 1 {
