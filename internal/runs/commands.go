@@ -21,6 +21,7 @@ type command struct {
 // command returns once c is on disk. bytes is about how much it writes.
 func (a *Attempt) command(c *command, bytes int) error {
 	if c.attempt = a; !a.slot.await() {
+		a.cancel(errFenced) // at once, or the flow would take the error for a bug
 		return errFenced
 	}
 	defer a.enterCommit(bytes)()

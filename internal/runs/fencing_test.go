@@ -1,6 +1,8 @@
 package runs
 
 import (
+	"context"
+	"errors"
 	"net/http"
 	"testing"
 
@@ -73,4 +75,13 @@ func TestAStoppedInstancesRunResumesAfterItsLastStep(t *testing.T) {
 		w.did(nil, w.takeOver(w.Context(), w.claims()))
 		w.want("calls, and interruptions", []any{w.web.paths, w.run("r").Interruptions}, "[[/b] 0]")
 	})
+}
+
+func TestACommandEndsAnAttemptWhoseSlotWasNotConfirmed(t *testing.T) {
+	a := &Attempt{slot: newSuccession(nil)}
+	a.ctx, a.cancel = context.WithCancelCause(t.Context())
+	a.slot.settle(false)
+	if err := a.command(new(command), 0); !errors.Is(err, errFenced) || !errors.Is(context.Cause(a.ctx), errFenced) {
+		t.Errorf("the command gave %v, and the attempt's context %v", err, context.Cause(a.ctx))
+	}
 }

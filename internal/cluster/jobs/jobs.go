@@ -49,7 +49,7 @@ func New(s *store.Store, instance *takeover.Instance, log *slog.Logger) *Queue {
 	q.untilStop, q.interrupt = context.WithCancel(context.Background())
 	q.config = &river.Config{
 		ID:                instance.ID,
-		Logger:            slog.New(errorsOnly{log.Handler(), &q.stopped}),
+		Logger:            slog.New(&riverLog{Handler: log.Handler(), stopped: &q.stopped}),
 		Workers:           river.NewWorkers(),
 		Queues:            map[string]river.QueueConfig{upkeepQueue: {MaxWorkers: upkeepWorkers, FetchPollInterval: 2 * time.Second}},
 		FetchCooldown:     time.Millisecond,
@@ -165,14 +165,4 @@ func (q *Queue) Erase(tx *store.Tx, owner string) (deleted, remain bool, err err
 		return false, false, err
 	}
 	return len(gone.Jobs) > 0, len(left.Jobs) > 0, nil
-}
-
-// errorsOnly keeps River's routine messages out of the service's log, and all of them once the queue has stopped.
-type errorsOnly struct {
-	slog.Handler
-	stopped *atomic.Bool
-}
-
-func (h errorsOnly) Enabled(ctx context.Context, level slog.Level) bool {
-	return level >= slog.LevelError && !h.stopped.Load() && h.Handler.Enabled(ctx, level)
 }
