@@ -61,6 +61,16 @@ func (p *instance) kill() error {
 	return fmt.Errorf("an instance has ended by itself (%v); see %s", cmd.ProcessState, p.log)
 }
 
+// checkLog fails if the instance has caught a bug of its own, which it survives.
+func (p *instance) checkLog() error {
+	log, err := os.ReadFile(p.log)
+	if _, report, found := strings.Cut(string(log), `msg="a bug `); found {
+		line, _, _ := strings.Cut(report, "\n")
+		return fmt.Errorf("%s reports that a bug %s", p.log, line)
+	}
+	return err
+}
+
 // A sender gives up on a frozen instance and sends again, which makes more duplicates.
 var client = &http.Client{Timeout: 10 * time.Second}
 

@@ -52,7 +52,9 @@ func (s *servers) start() (flags []string, err error) {
 	}
 	const partitions = 6
 	broker := s.proxies["kafka"].address()
-	if s.producer, err = kgo.NewClient(kgo.SeedBrokers(broker), kgo.MetadataMinAge(100*time.Millisecond), kgo.UnknownTopicRetries(-1), kgo.ManualFlushing()); err != nil {
+	// While Kafka is away its proxy accepts a connection and closes it, which the client would take for a wrong setting.
+	if s.producer, err = kgo.NewClient(kgo.SeedBrokers(broker), kgo.MetadataMinAge(100*time.Millisecond), kgo.UnknownTopicRetries(-1), kgo.ManualFlushing(),
+		kgo.AlwaysRetryEOF()); err != nil {
 		return nil, err
 	}
 	created, err := kadm.NewClient(s.producer).CreateTopics(context.Background(), partitions, 1, nil, topics...)

@@ -143,6 +143,11 @@ func (s *site) checkAtRest(ctx context.Context, failedSagas int) error {
 	if err := errors.Join(persist(ctx, p.isIdle), pause(ctx, 3*time.Second), persist(ctx, p.isIdle)); err != nil {
 		return err
 	}
+	for _, p := range s.instances {
+		if err := p.checkLog(); err != nil {
+			return err
+		}
+	}
 	var failures struct {
 		Items []struct {
 			Workflow, Node, Message string
