@@ -57,6 +57,7 @@ func Main() int {
 		Use:               "pollen",
 		Short:             "Pollen turns events into workflow runs",
 		Long:              "Pollen turns events into workflow runs.\n\nEvery flag can also be set in the environment: --data is POLLEN_DATA.",
+		Version:           version(),
 		SilenceUsage:      true,
 		SilenceErrors:     true,
 		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error { return flagsFromEnvironment(cmd.Flags()) },
