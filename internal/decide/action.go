@@ -122,8 +122,9 @@ func (d *Decider) newMatch(rule *catalog.Rule, e *event, broken *fault, dry bool
 	return m
 }
 
-func (m *match) metLimit() bool {
-	return m.action != nil && m.action.failure != nil && m.action.failure.code == string(flow.CodeLimit)
+// metLimit allows nil, for an action that is not worked out yet.
+func (a *action) metLimit() bool {
+	return a != nil && a.failure != nil && a.failure.code == string(flow.CodeLimit)
 }
 
 func (m *match) runID() string { return store.RunIDOf(m.rule.Owner, m.event.MessageID, m.key) }

@@ -27,6 +27,26 @@ const (
 type meter struct {
 	mu      sync.Mutex
 	cleanAt map[catalog.Aside]time.Time // when all of its strikes will have been forgiven
+	// owed has, by a rule's revision, the strikes for parameters that were computed behind its gate.
+	// They are given at its next match, since a rule is set aside at a record.
+	owed map[int64]float64
+}
+
+func (m *meter) owe(rule *catalog.Rule) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.owed == nil {
+		m.owed = map[int64]float64{}
+	}
+	m.owed[rule.Revision]++
+}
+
+func (m *meter) collect(rule *catalog.Rule) float64 {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	strikes := m.owed[rule.Revision]
+	delete(m.owed, rule.Revision)
+	return strikes
 }
 
 // strike adds strikes, and reports whether they have reached the limit.
@@ -94,6 +114,20 @@ func (r *referee) Charge(rule *catalog.Rule, steps int) {
 	}
 	r.since = time.Now()
 	r.strike(rule.Aside(), rule.Definition, strikes)
+}
+
+// chargeMatch gives the strikes for what a rule computes once it has matched: its gate's key, its parts and its parameters.
+func (r *referee) chargeMatch(m *match) {
+	var strikes float64
+	if m.rule.Gate.Gate != nil {
+		strikes = r.meter.collect(m.rule)
+	}
+	if !m.overworked && m.action.metLimit() {
+		strikes++
+	}
+	if strikes > 0 {
+		r.strike(m.rule.Aside(), m.rule.Definition, strikes)
+	}
 }
 
 // strike gives strikes to a rule or a wait, and sets it aside at the last. definition is the rule, or the wait's workflow.

@@ -243,8 +243,8 @@ func (d *Decider) examineEvent(ctx context.Context, decoded *intake.Event, recor
 			broken = &fault{string(flow.CodeLimit), d.Overworked()}
 		}
 		m := d.newMatch(rule, e, broken, found.dry)
-		if broken == nil && m.metLimit() && found.referee != nil { // in its gate's key, its parts or its parameters
-			found.referee.strike(rule.Aside(), rule.Definition, 1)
+		if found.referee != nil {
+			found.referee.chargeMatch(m)
 		}
 		if found.lane != "" {
 			m.moveTo(found.lane)

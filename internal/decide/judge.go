@@ -75,7 +75,9 @@ func (j judge) settle(m *match) (decision, error) {
 	}
 	action, newer := m.action, j.books.newWorkflows()
 	if action == nil || action.failure == nil && action.put == nil && len(newer) > 0 {
-		action = j.plan(m, newer)
+		if action = j.plan(m, newer); action.metLimit() && m.rule.Gate.Gate != nil && !m.dry {
+			j.meter.owe(m.rule)
+		}
 	}
 	switch {
 	case action.failure != nil:

@@ -101,6 +101,23 @@ func TestACostlyKeyOrParameterSetsARuleAsideToo(t *testing.T) {
 	}
 }
 
+func TestCostlyParametersBehindAGateSetARuleAsideAtItsNextMatch(t *testing.T) {
+	t.Parallel()
+	config := servicetest.Config(t)
+	config.Limits.RuleWork = 500
+	s := servicetest.Start(t, config)
+	s.Post("/v1/workflows", `{name: w, params: {a: any}, nodes: {out: {body: a}}}`)
+	s.Post("/v1/rules", `{name: gated, topic: in, match: true, window: {every: 1h, key: n}, run: {workflow: w, params: {a: '`+costly+`'}}}`)
+	for _, events := range [][]string{wordy(0, 12), wordy(12, 30)} {
+		s.Send("in", events...)
+		s.Settle()
+	}
+	wantFields(t, s.Get("/v1/rules/gated"), "state", "aside")
+	if failed := len(s.List("/v1/failures?kind=match&rule=gated")); failed > 13 {
+		t.Errorf("the rule was set aside after %d failures", failed)
+	}
+}
+
 func TestDismissingItsFailureLetsARuleGoOn(t *testing.T) {
 	t.Parallel()
 	config := servicetest.Config(t)
