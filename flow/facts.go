@@ -14,11 +14,12 @@ import (
 type Facts struct {
 	ID           string // by default a random one
 	Workflow     string // by default the flow's name
+	Rule         string
 	MessageID    string
 	ScheduledFor time.Time
 }
 
-var factNames = []string{"id", "workflow", "message_id", "scheduled_for", "key", "undone_key"}
+var factNames = []string{"id", "workflow", "rule", "message_id", "scheduled_for", "key", "undone_key"}
 
 const requestVariable = "request"
 
@@ -39,8 +40,8 @@ func (c *cell) builtIn(name string) (value.Value, origin) {
 func (c *cell) facts() value.Value {
 	run := c.scope.run
 	facts := &run.opts.Facts
-	v := value.ObjectOf("id", run.id(), "workflow", nil, "message_id", nil, "scheduled_for", nil, "key", c.key())
-	for key, text := range map[string]string{"workflow": cmp.Or(facts.Workflow, run.flow.name), "message_id": facts.MessageID} {
+	v := value.ObjectOf("id", run.id(), "workflow", nil, "rule", nil, "message_id", nil, "scheduled_for", nil, "key", c.key())
+	for key, text := range map[string]string{"workflow": cmp.Or(facts.Workflow, run.flow.name), "rule": facts.Rule, "message_id": facts.MessageID} {
 		if text != "" {
 			v.Set(key, text)
 		}

@@ -15,6 +15,7 @@ func (r *Rule) Unindexed() string {
 	if culprit == nil {
 		return ""
 	}
+	remedy := `a clause that few events pass, such as kind = "refund", joined to the whole by and, would help`
 	clause, why := shorten(r.text[culprit.start:culprit.end]), "is no test against a literal"
 	switch {
 	case culprit.op == opNot || culprit.negative:
@@ -23,8 +24,10 @@ func (r *Rule) Unindexed() string {
 		why = "also holds for an empty array"
 	case culprit.op == opMatches || culprit.op == opLike:
 		why = "has no literal text that each match must contain"
+	case culprit.op == opEqual || culprit.op.isOrdering():
+		remedy = "put the fields on one side and a literal on the other, as in total - limit > 5; or " + remedy
 	}
-	return fmt.Sprintf(`the condition cannot be indexed, since %s %s. Among thousands of rules that makes each event slower; a clause such as type = "order", joined to the whole by and, would index it`, clause, why)
+	return fmt.Sprintf(`the condition cannot be indexed, since %s %s. Among thousands of rules that makes each event slower: %s`, clause, why, remedy)
 }
 
 // culprit is the clause that leaves n without a term that tells events apart, or nil if n has one or needs none.

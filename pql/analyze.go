@@ -217,10 +217,18 @@ func (a *analyzer) test(n *node) []term {
 	if test, ok := timeTestOf(n); ok {
 		return a.timeTerms(test, false)
 	}
-	subject, o, literal := operandsOf(n)
-	if o == opInNetwork {
-		return n.data.(networks).terms(a.computed(computation{subject: subject, reading: asAddresses}))
+	if all, ok := n.data.(networks); ok {
+		return a.networkTerms(&n.args[0], all)
 	}
+	if listed := listedNetworks(n); listed != nil {
+		return anyOneOf([][]term{a.valueTerms(n), a.networkTerms(&n.args[0], listed)})
+	}
+	return a.valueTerms(n)
+}
+
+// valueTerms is test for the tests that read their subject's values as they are.
+func (a *analyzer) valueTerms(n *node) []term {
+	subject, o, literal := operandsOf(n)
 	if subject.op == opCount && (o == opEqual || o.isOrdering()) {
 		if order, ok := value.CompareNumbers(int64(0), literal); ok && !o.accepts(order) {
 			if _, terms := a.source(&subject.args[0]); len(terms) > 0 {

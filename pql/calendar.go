@@ -3,6 +3,7 @@ package pql
 import (
 	"strings"
 	"time"
+	_ "time/tzdata" // a host may have no zones
 
 	"github.com/pollen-flow/pollen/value"
 )
@@ -102,18 +103,35 @@ func (t instant) plus(count int64, u unit) instant {
 	return midnight(year, month, min(dayOfMonth, daysIn(year, month))) + (t - day.start(t))
 }
 
-// datePart evaluates getYear, getMonth and getDayOfMonth for one value.
-func (e *evaluator) datePart(o op, v value.Value) value.Value {
+// zone reads the argument of getHour and its kin.
+func (p *parser) zone(n *node) *time.Location {
+	name, _ := literalOf[string](n)
+	zone, err := time.LoadLocation(name)
+	if err != nil || name == "" || name == "Local" {
+		p.failf(n.start, `%s is not the name of a time zone; write one in quotes, as in "Europe/Oslo"`, p.spelling(n))
+	}
+	return zone
+}
+
+// datePart evaluates getHour or one of its kin for one value.
+func (e *evaluator) datePart(n *node, v value.Value) value.Value {
 	t, ok := e.timestamp(v)
 	if !ok || t <= -farthest || t >= farthest {
 		return nil
 	}
-	year, month, dayOfMonth := t.utc().Date()
-	switch o {
-	case opYear:
-		return int64(year)
-	case opMonth:
-		return int64(month)
+	local := t.utc()
+	if zone, named := n.data.(*time.Location); named {
+		local = local.In(zone)
 	}
-	return int64(dayOfMonth)
+	switch n.op {
+	case opYear:
+		return int64(local.Year())
+	case opMonth:
+		return int64(local.Month())
+	case opDayOfWeek:
+		return int64(local.Weekday()+6)%7 + 1 // Monday is 1, as in ISO 8601
+	case opHour:
+		return int64(local.Hour())
+	}
+	return int64(local.Day())
 }

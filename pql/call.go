@@ -54,9 +54,11 @@ var methods = []signature{
 	{"average", opAverage, 0, 1, false},
 	{"min", opMin, 0, 1, false},
 	{"max", opMax, 0, 1, false},
-	{"getYear", opYear, 0, 0, false},
-	{"getMonth", opMonth, 0, 0, false},
-	{"getDayOfMonth", opDayOfMonth, 0, 0, false},
+	{"getYear", opYear, 0, 1, false},
+	{"getMonth", opMonth, 0, 1, false},
+	{"getDayOfMonth", opDayOfMonth, 0, 1, false},
+	{"getDayOfWeek", opDayOfWeek, 0, 1, false},
+	{"getHour", opHour, 0, 1, false},
 }
 
 // functions stand alone.
@@ -74,7 +76,16 @@ var functions = []signature{
 var synonyms = map[string]string{
 	"size": "length", "len": "length", "number": "toNumber", "int": "toNumber", "parseint": "toNumber",
 	"first": "head", "avg": "average",
-	"any": "exists", "some": "exists", "unique": "distinct", "beginswith": "startsWith", "cidr": "inNetwork", "incidr": "inNetwork", "insubnet": "inNetwork",
+	"any": "exists", "some": "exists", "unique": "distinct", "beginswith": "startsWith", "hour": "getHour", "weekday": "getDayOfWeek",
+	"cidr": "inNetwork", "incidr": "inNetwork", "cidrmatch": "inNetwork", "insubnet": "inNetwork",
+}
+
+const caseAdvice = `a last argument false ignores the letter case, as in x.equals("a", false)`
+
+// workarounds says what to write for functions that PQL has no name for, by their names in lower case.
+var workarounds = map[string]string{
+	"notinnetwork": "write not x.inNetwork(...)",
+	"lower":        caseAdvice, "tolower": caseAdvice, "tolowercase": caseAdvice, "upper": caseAdvice, "toupper": caseAdvice, "touppercase": caseAdvice,
 }
 
 func lookUp(list []signature, name string) (signature, bool) {
@@ -112,6 +123,9 @@ func (p *parser) signatureOf(name token, list []signature) signature {
 	if ours, ok := synonyms[strings.ToLower(name.text)]; ok {
 		p.failf(name.start, "unknown function %q; write x.%s(...)", name.text, ours)
 	}
+	if advice, ok := workarounds[strings.ToLower(name.text)]; ok {
+		p.failf(name.start, "unknown function %q; %s", name.text, advice)
+	}
 	var names []string
 	for _, s := range list {
 		names = append(names, s.name)
@@ -131,6 +145,8 @@ func (p *parser) arguments(args []node, name token, s signature) []node {
 	}
 	switch {
 	case s.least <= count && count <= s.most:
+	case s.op == opDate && count == 1:
+		p.failf(name.start, `date takes 3 arguments, not 1; write date(2026, 3, 18), or the text "2026-03-18" alone`)
 	case s.most == math.MaxInt:
 		p.failf(name.start, "%s takes at least 1 argument", s.name)
 	case s.least < s.most:
@@ -176,6 +192,10 @@ func (p *parser) method(start int32, subject node, name token) node {
 		n.data, n.args = p.pattern(s.op, args[1:]), args[:1]
 	case opInNetwork:
 		n.data, n.args = p.networks(args[1:]), args[:1]
+	case opYear, opMonth, opDayOfMonth, opDayOfWeek, opHour:
+		if len(args) > 1 {
+			n.data = p.zone(&args[1])
+		}
 	case opFilter, opExists:
 		p.asCondition(args[1])
 	case opTopN, opBottomN:

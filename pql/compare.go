@@ -17,6 +17,9 @@ func (e *evaluator) equality(n *node) bool {
 	if n.op == opEqual && (n.args[0].op.isDay() || n.args[1].op.isDay()) {
 		return e.onDay(n, left, right) != n.negative
 	}
+	if listed := listedNetworks(n); listed != nil && e.inNetwork(left, listed) {
+		return !n.negative
+	}
 	left = e.narrowTest(n, left)
 	if n.op == opIn {
 		return e.in(left, elements(right), n.data.(*valueSet)) != n.negative

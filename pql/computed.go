@@ -5,6 +5,7 @@ import (
 	"math"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/pollen-flow/pollen/value"
 )
@@ -110,7 +111,7 @@ func writeForm(out *strings.Builder, n *node) {
 	}
 	fmt.Fprint(out, "(", n.op, n.ignoreCase, n.negative, n.slot)
 	switch data := n.data.(type) {
-	case nil, variables, *valueSet, *timeLiteral: // These follow from the operands.
+	case nil, variables, *valueSet, *timeLiteral, *time.Location: // These follow from the operands.
 	case *pattern:
 		fmt.Fprintf(out, " %q %d", data.regexp, data.group)
 	case *when:

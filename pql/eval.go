@@ -99,7 +99,7 @@ func (e *evaluator) holds(n *node) bool {
 	case opLike, opMatches:
 		return e.patternTest(n)
 	case opInNetwork:
-		return e.inNetwork(n)
+		return e.inNetwork(e.eval(&n.args[0]), n.data.(networks))
 	case opOccurs:
 		return e.occurs(n)
 	case opIncludes, opIntersects, opSubsetOf, opSupersetOf:
@@ -181,8 +181,8 @@ func (e *evaluator) eval(n *node) value.Value {
 		return e.length(e.eval(&n.args[0]))
 	case opRegexGroup:
 		return e.gather(e.eval(&n.args[0]), func(v value.Value) value.Value { return e.regexGroup(n.data.(*pattern), v) })
-	case opYear, opMonth, opDayOfMonth:
-		return e.gather(e.eval(&n.args[0]), func(v value.Value) value.Value { return e.datePart(n.op, v) })
+	case opYear, opMonth, opDayOfMonth, opDayOfWeek, opHour:
+		return e.gather(e.eval(&n.args[0]), func(v value.Value) value.Value { return e.datePart(n, v) })
 	}
 	if n.op.isTest() {
 		return e.holds(n)

@@ -67,7 +67,7 @@ func (g *generator) occurs() string {
 }
 
 func (g *generator) address() string {
-	return g.pick(`"10.0.0.1"`, `"10.0.1.255"`, `"10.255.0.0:80"`, `"11.0.0.0"`, `"::ffff:10.0.0.7"`, `"2001:db8::1"`, `"[2001:db9::]:443"`, `"a00::1"`)
+	return g.pick(`"10.0.0.1"`, `"10.0.1.255"`, `"10.0.0.0/8"`, `"10.255.0.0:80"`, `"11.0.0.0"`, `"::ffff:10.0.0.7"`, `"2001:db8::1"`, `"[2001:db9::]:443"`, `"a00::1"`)
 }
 
 func (g *generator) network() string {
@@ -209,7 +209,8 @@ func (g *generator) test(depth int) string {
 	case 18:
 		return g.pick(subject+comparison+g.instant(), g.instant()+comparison+subject, subject+" >= "+g.instant()+" and "+subject+" < "+g.instant())
 	case 19:
-		return subject + ".inNetwork(" + g.pick(g.network(), g.network()+", "+g.network()) + ")"
+		listed := g.pick(g.network(), g.network()+", "+g.network())
+		return subject + g.pick(".inNetwork("+listed+")", " in ["+listed+"]", ` notIn ["a", `+listed+"]")
 	case 20:
 		return g.pick(subject+" >= "+g.text()+" and "+subject+" < "+g.text(), "not ("+subject+" < "+g.number()+" or "+subject+" > "+g.number()+")")
 	case 14:

@@ -144,8 +144,10 @@ func (x *explainer) hintOnKinds(n *node) string {
 	switch {
 	case subject == nil:
 		return ""
-	case n.op == opLessOrEqual && n.args[1].op.isDay() && x.onDay(n, subject, x.eval(&n.args[1])):
+	case n.op == opLessOrEqual && x.liesWithinDay(subject, &n.args[1]):
 		return "a day stands for its start; to take in all of it, write < and the next day"
+	case n.op == opEqual && isText && x.inNetwork(text, networksAmong([]value.Value{n.args[1].data})):
+		return "= compares text; for an address in a network write in, or .inNetwork(...)"
 	case n.op == opOccurs || len(n.args) > 1 && kindsOf(&n.args[1]) == aTime:
 		if _, ok := x.timestamp(subject); !ok {
 			return name + ` is not a time; that needs a date that starts with its year, and a zone such as Z or +01:00 or none`
@@ -175,6 +177,13 @@ func (x *explainer) hintOnKinds(n *node) string {
 		return x.hintOnTexts(n, text, otherText)
 	}
 	return ""
+}
+
+// liesWithinDay reports whether a time is past the start of the day that n names.
+func (x *explainer) liesWithinDay(v value.Value, n *node) bool {
+	span, isSpan := x.span(n)
+	t, isTime := x.timestamp(v)
+	return isSpan && isTime && span.start < t && t < span.end
 }
 
 func (x *explainer) hintOnTexts(n *node, subject, other string) string {

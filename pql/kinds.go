@@ -36,7 +36,7 @@ func kindsOf(n *node) kinds {
 		return aNumber
 	case opRegexGroup:
 		return aString | anArray
-	case opToNumber, opYear, opMonth, opDayOfMonth:
+	case opToNumber, opYear, opMonth, opDayOfMonth, opDayOfWeek, opHour:
 		return aNumber | anArray
 	}
 	switch {

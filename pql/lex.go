@@ -123,6 +123,9 @@ func tokenAt(text string, start int) token {
 	if strings.ContainsRune("=<>!+-*/%.,:^()[]", first) {
 		return upTo(symbolToken, start+1)
 	}
+	if first == '~' {
+		return fault(start, `unexpected character '~'; for a regular expression write x.matches("...")`)
+	}
 	return fault(start, "unexpected character %q", first)
 }
 

@@ -70,7 +70,7 @@ func wantedScalars(test *node) []value.Value {
 		}
 	case opIn, opIntersects:
 		list := elements(literal)
-		if len(list) > 0 && !slices.ContainsFunc(list, func(v value.Value) bool { return !isScalar(v) }) {
+		if len(list) > 0 && listedNetworks(test) == nil && !slices.ContainsFunc(list, func(v value.Value) bool { return !isScalar(v) }) {
 			return list
 		}
 	}

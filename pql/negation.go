@@ -31,7 +31,7 @@ func (a *analyzer) negation(n *node) []term {
 	switch {
 	case !n.negative && !o.isOrdering():
 		return a.exclusions(n)
-	case literal == nil || n.op == opIn && o == opIncludes:
+	case literal == nil || n.op == opIn && o == opIncludes || listedNetworks(n) != nil:
 		return nil
 	case !n.negative:
 		o = o.mirrored() // Terms include their bounds, so that is the opposite.

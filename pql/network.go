@@ -36,6 +36,30 @@ func (p *parser) network(at int32, literal value.Value) netip.Prefix {
 	if network != network.Masked() {
 		p.failf(at, "%q has bits set past its length; write %q for the network, or %q for that address alone", text, network.Masked(), network.Addr())
 	}
+	return unmapped(network)
+}
+
+// networksAmong picks the literals that are networks with a length, such as "10.0.0.0/8".
+func networksAmong(literals []value.Value) (all networks) {
+	for _, literal := range literals {
+		if text, _ := literal.(string); strings.Contains(text, "/") {
+			if network, err := netip.ParsePrefix(text); err == nil && network == network.Masked() {
+				all = append(all, unmapped(network))
+			}
+		}
+	}
+	return all
+}
+
+// listedNetworks are those in the list of in or notIn. They are nil for any other test.
+func listedNetworks(n *node) networks {
+	if set, _ := n.data.(*valueSet); set != nil {
+		return set.networks
+	}
+	return nil
+}
+
+func unmapped(network netip.Prefix) netip.Prefix {
 	if network.Addr().Is4In6() {
 		return netip.PrefixFrom(network.Addr().Unmap(), network.Bits()-96)
 	}
@@ -54,9 +78,8 @@ func (e *evaluator) address(text string) (netip.Addr, bool) {
 	return address.Unmap().WithZone(""), address.IsValid()
 }
 
-func (e *evaluator) inNetwork(n *node) bool {
-	all := n.data.(networks)
-	return e.anyOf(e.eval(&n.args[0]), func(v value.Value) bool {
+func (e *evaluator) inNetwork(subject value.Value, all networks) bool {
+	return e.anyOf(subject, func(v value.Value) bool {
 		text, _ := v.(string)
 		address, ok := e.address(text)
 		e.spend(len(all))
@@ -69,7 +92,8 @@ func addressKey(address netip.Addr) []byte {
 	return append([]byte{byte(address.BitLen())}, address.AsSlice()...)
 }
 
-func (all networks) terms(f *field) []term {
+func (a *analyzer) networkTerms(subject *node, all networks) []term {
+	f := a.computed(computation{subject: subject, reading: asAddresses})
 	if f == nil || len(all) == 0 {
 		return nil
 	}

@@ -50,7 +50,7 @@ const (
 	opLessOrEqual
 	opGreater
 	opGreaterOrEqual
-	opIn     // data: *valueSet of a long literal list, or nil
+	opIn     // data: *valueSet of a literal list that is long or has networks, or nil
 	opLike   // data: likePattern
 	opOccurs // data: *when; args: the subject and one or two spans
 
@@ -78,9 +78,11 @@ const (
 	opToNumber
 	opLength
 	opRegexGroup // data: *pattern
-	opYear
+	opYear       // data, of all five parts of a time: a *time.Location if args[1] names one
 	opMonth
 	opDayOfMonth
+	opDayOfWeek
+	opHour
 	opIntersection
 	opDistinct
 	opHead

@@ -31,6 +31,9 @@ const (
 	distanceAfter
 )
 
+// readsEnd reports whether it matters where the span ends.
+func (r relation) readsEnd() bool { return r == during || r == after || r == through }
+
 // A unitSpan is `last week` (offset -1), `this week` (0) or `next week` (1).
 type unitSpan struct {
 	offset int64
@@ -127,8 +130,9 @@ func (e *evaluator) span(n *node) (interval, bool) {
 		s := n.data.(unitSpan)
 		return s.unit.around(s.unit.start(e.now).plus(s.offset, s.unit)), true
 	}
-	t, ok := e.timestamp(e.eval(n))
-	if n.op == opDay || n.op == opDate {
+	v := e.eval(n)
+	t, ok := e.timestamp(v)
+	if n.op.isDay() || isDateAlone(v) {
 		return day.around(t), ok
 	}
 	return interval{t, t + 1}, ok

@@ -182,6 +182,9 @@ func (p *parser) advice() string {
 	if method, ok := lookUp(methods, t.text); ok && t.isName() {
 		return fmt.Sprintf("; a function follows a dot: x.%s(...)", method.name)
 	}
+	if t.is("between") {
+		return "; write x >= a and x <= b, or for times t occurs between a and b"
+	}
 	if t.is("is") {
 		return `; write "= null" or "!= null"`
 	}

@@ -17,6 +17,8 @@ const shortList = 16
 type valueSet struct {
 	values []value.Value
 	places map[uint64]int // by hash; a collision takes the next free hash
+	// networks are those among the literals after in. An address that lies in one counts as being in the list.
+	networks networks
 }
 
 func (s *valueSet) has(e *evaluator, v value.Value) bool {
@@ -64,13 +66,19 @@ func (e *evaluator) setOf(list []value.Value) *valueSet {
 	return set
 }
 
-// literalSet hashes a long literal list once, as it is parsed. It is nil for any other node.
+// literalSet prepares, as it is parsed, a literal list that is long or has networks. It is nil for any other node.
 func literalSet(n *node) *valueSet {
-	list, ok := literalOf[[]value.Value](n)
-	if !ok || len(list) <= shortList {
+	if n.op != opLiteral {
 		return nil
 	}
-	return unmetered().setOf(list)
+	list := elements(n.data)
+	listed := networksAmong(list)
+	if len(list) <= shortList && listed == nil {
+		return nil
+	}
+	set := unmetered().setOf(list)
+	set.networks = listed
+	return set
 }
 
 // setTest evaluates includes, intersects, subsetOf and supersetOf.

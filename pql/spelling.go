@@ -17,6 +17,8 @@ func (p *parser) checkSpellings() {
 			p.checkHyphen(i - 1)
 		case t.kind == numberToken:
 			p.checkNumber(i)
+		case t.is(".") && i > 0:
+			p.checkVar(i - 1)
 		case t.oddEscape > 0:
 			p.checkEscapes(i)
 		}
@@ -36,7 +38,19 @@ func (p *parser) checkHyphen(first int) {
 	name := strings.TrimRight(p.text[before.start:end], "-")
 	spaced := strings.ReplaceAll(name, "-", " - ")
 	p.misreadf(before.start, before.start+int32(len(name)), spaced,
-		"%s would be a subtraction; write `%[1]s` for a field of that name, \"%[1]s\" for text, or %s to subtract", shorten(name), shorten(spaced))
+		"%s would be a subtraction; write `%[1]s` for a field of that name, \"%[1]s\" for text, or %s to subtract. In YAML, text alone needs both quotes: '\"%[1]s\"'", shorten(name), shorten(spaced))
+}
+
+// checkVar refuses var.NAME and secret.NAME, which flows can read and rules cannot.
+func (p *parser) checkVar(first int) {
+	holder, name := p.tokens[first], p.tokens[first+2]
+	if holder.kind != wordToken || holder.text != "var" && holder.text != "secret" || first > 0 && p.tokens[first-1].isAny(".", "^") {
+		return
+	}
+	if name.kind == wordToken && name.text == strings.ToUpper(name.text) && name.text != strings.ToLower(name.text) {
+		p.misreadf(holder.start, holder.end, "`"+holder.text+"`",
+			"a rule cannot read a %s; write its value here, or `%[1]s`.%s for a field of the event", holder.text, shorten(name.text))
+	}
 }
 
 // checkComposed refuses an accent that is typed apart from its letter, since it looks like the usual form and does not equal it.

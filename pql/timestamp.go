@@ -102,7 +102,12 @@ func (e *evaluator) dateTime(text string) (moment, bool) {
 	return m, ok && m.hasTime
 }
 
-// parseDate reads a date that starts with its year, and perhaps a time and a zone, or a date of mail and HTTP.
+func isDateAlone(v value.Value) bool {
+	text, _ := v.(string)
+	return len(text) == len("2006-01-02") && (hasLayout(text, "0000-00-00") || hasLayout(text, "0000/00/00"))
+}
+
+// parseDate reads a date that starts with its year, and perhaps a time and a zone, or a date of mail, HTTP or an access log.
 // time.Parse would need a layout for each combination, and refuses leap seconds.
 func parseDate(text string) (moment, bool) {
 	var year, month, dayOfMonth, rest string
@@ -113,6 +118,9 @@ func parseDate(text string) (moment, bool) {
 		year, month, dayOfMonth, rest = text[:4], text[4:6], text[6:8], text[8:]
 	case len(text) > len("Mon, ") && text[3] == ',':
 		return parseMailDate(text)
+	case len(text) == len(accessLogLayout) && hasLayout(text, "00/"):
+		t, err := time.Parse(accessLogLayout, text)
+		return moment{instant: instantOf(t), hasTime: true}, err == nil
 	default:
 		return moment{}, false
 	}
@@ -139,6 +147,8 @@ func parseDate(text string) (moment, bool) {
 	withinMinute := min(second*1000+fraction/1e6, 59_999) // a leap second stays in its minute
 	return moment{date + instant((minutes-offset)*60_000+withinMinute), fraction % 1e6, true}, ok && second <= 60
 }
+
+const accessLogLayout = "02/Jan/2006:15:04:05 -0700"
 
 func parseMailDate(text string) (moment, bool) {
 	// Another zone's name would be read as UTC, so only this one is taken.

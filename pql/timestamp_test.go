@@ -14,7 +14,7 @@ func timeForms(t time.Time) []string {
 	for _, layout := range []string{"2006-01-02T15:04:05", "2006-01-02 15:04", "2006/01/02 15:04:05", "2006-01-02t15:04:05z", "2006-01-02 15:04:05.000000 UTC", "20060102T150405Z", "Mon, 02 Jan 2006 15:04:05 GMT"} {
 		forms = append(forms, strconv.Quote(t.Format(layout)))
 	}
-	for _, layout := range []string{time.RFC3339, "2006-01-02T15:04:05.000-0700", "2006-01-02T15:04-07:00", "2006-01-02 15:04:05,000 -0700", time.RFC1123Z} {
+	for _, layout := range []string{time.RFC3339, "2006-01-02T15:04:05.000-0700", "2006-01-02T15:04-07:00", "2006-01-02 15:04:05,000 -0700", time.RFC1123Z, accessLogLayout} {
 		forms = append(forms, strconv.Quote(east.Format(layout)), strconv.Quote(west.Format(layout)))
 	}
 	forms = append(forms, strconv.Quote(east.Format("2006-01-02 15:04:05-07")), strconv.Quote(east.String()), strconv.Quote(east.Format(time.RFC3339)+"[Europe/Oslo]"))

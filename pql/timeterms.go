@@ -76,6 +76,9 @@ func (a *analyzer) timeTerms(test timeTest, negated bool) []term {
 	if since != nil {
 		slack += test.when.slack()
 	}
+	if since == test.first && kindsOf(since) != aTime && test.when.relation.readsEnd() {
+		slack += day.milliseconds // The field may hold a date alone, which is a whole day.
+	}
 	b := bounds[float64]{edgeOf(wanted.start, -slack), edgeOf(wanted.end, slack)}
 	switch {
 	case test.when.unequal == negated:

@@ -68,15 +68,22 @@ func check(cmd *cobra.Command, l limits.Limits, path string) (catalog.Report, er
 }
 
 func showRemarks(cmd *cobra.Command, entries []*catalog.Entry) {
+	const mostUnindexed = 10 // generated rules repeat one cause
+	unindexed := 0
 	for _, entry := range entries {
 		if workflow, ok := entry.Spec.(*catalog.Workflow); ok && workflow.Schedule != nil {
 			fmt.Fprintf(cmd.OutOrStdout(), "  %s runs next at %s\n", entry.Name.Name, strings.Join(workflow.Schedule.Upcoming(time.Now()), ", "))
 		}
 		if rule, ok := entry.Spec.(*catalog.Rule); ok {
 			if why := rule.Unindexed(); why != "" {
-				fmt.Fprintf(cmd.OutOrStdout(), "  %s: %s\n", entry.Name.Name, why)
+				if unindexed++; unindexed <= mostUnindexed {
+					fmt.Fprintf(cmd.OutOrStdout(), "  %s: %s\n", entry.Name.Name, why)
+				}
 			}
 		}
+	}
+	if unindexed > mostUnindexed {
+		fmt.Fprintf(cmd.OutOrStdout(), "  In all, %d rules cannot be indexed; check a rule's file to see why.\n", unindexed)
 	}
 }
 

@@ -88,7 +88,7 @@ func (f Flows) record(ctx context.Context, a *Attempt) *flow.Record {
 
 func factsOf(run *store.Run) flow.Facts {
 	cause := &run.Request.Cause
-	return flow.Facts{ID: run.ID, Workflow: run.Workflow, MessageID: cause.MessageID, ScheduledFor: tickOf(cause)}
+	return flow.Facts{ID: run.ID, Workflow: run.Workflow, Rule: cause.Rule, MessageID: cause.MessageID, ScheduledFor: tickOf(cause)}
 }
 
 // requestOf reads what a run's flow sees as request, given the run's stored event. It is nil unless a route has asked.

@@ -224,7 +224,7 @@ func TestARunKnowsItsFacts(t *testing.T) {
 	s.Post("/v1/rules", `{name: all, topic: in, match: "true", run: f}`)
 	s.Send("in", `{"messageId": "m1"}`)
 	run := s.Await("/v1/runs?status=succeeded", 1)[0]
-	wantFields(t, run, "result.id", run.Text("id"), "result.workflow", "f", "result.message_id", "m1", "result.scheduled_for", "null")
+	wantFields(t, run, "result.id", run.Text("id"), "result.workflow", "f", "result.rule", "all", "result.message_id", "m1", "result.scheduled_for", "null")
 	if sent := d.Requests("/a")[0]; sent.Query != "key="+sent.Header.Get("Idempotency-Key") {
 		t.Errorf("run.key is not the call's Idempotency-Key: %s", sent.Query)
 	}

@@ -45,6 +45,7 @@ func TestProblems(t *testing.T) {
 		{"f.yaml", "```yaml\na: 1\n```", "Markdown fence"},
 		{"f.yaml", "a: x ? 1 : 2", "in quotes"},
 		{"f.yaml", "schedule: */5 * * * *", "starts with * in quotes"},
+		{"f.yaml", `match: !ip.inNetwork("10.0.0.0/8")`, "starts with ! in quotes"},
 		{"f.yaml", "schedule: * * * * *", "starts with * in quotes"},
 		{"f.yaml", "when: !done", "starts with !"},
 		{"f.yaml", "a: caf\xe9", "f.yaml:1:7: this is not UTF-8"},

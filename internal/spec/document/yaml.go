@@ -61,6 +61,8 @@ func (r *reader) addSyntaxError(err error) {
 		hint = "; put the value in quotes"
 	case strings.Contains(syntax.ContextMsg, "scanning an alias") || strings.Contains(syntax.Message, "unknown anchor"):
 		hint = "; put a value that starts with * in quotes"
+	case strings.Contains(syntax.Message, "YAML tag") || strings.Contains(syntax.ContextMsg, "scanning a tag"):
+		hint = "; put a value that starts with ! in quotes"
 	case strings.Contains(syntax.Message, "mapping values are not allowed"):
 		hint = `; check the indentation, and put a value that contains ": " in quotes`
 	case strings.Contains(r.source.line(syntax.ContextMark.Line), " #{"):
