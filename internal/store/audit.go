@@ -53,16 +53,16 @@ func (tx *Tx) NumberAudit(records []*AuditRecord) error {
 	return err
 }
 
+var intoAudit = newInsertion(`audit (seq, owner, time, kind, outcome, rule, message_hash, message_id, detail)`, "")
+
 // Audit adds records, but for those that a run stands for.
 func (tx *Tx) Audit(records ...*AuditRecord) error {
 	if err := tx.NumberAudit(records); err != nil {
 		return err
 	}
-	return execEach(tx, slices.DeleteFunc(slices.Clone(records), func(a *AuditRecord) bool { return a.inRun }),
-		`INSERT INTO audit (seq, owner, time, kind, outcome, rule, message_hash, message_id, detail) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)`,
-		func(a *AuditRecord) []any {
-			return []any{a.Seq, a.Owner, a.Time, a.Kind, a.Outcome, a.Rule, MessageKeyOf(a.Owner, a.MessageID).number(), []byte(a.MessageID), asJSON{&a.AuditDetail}}
-		})
+	return insertEach(tx, intoAudit, slices.DeleteFunc(slices.Clone(records), func(a *AuditRecord) bool { return a.inRun }), func(a *AuditRecord) []any {
+		return []any{a.Seq, a.Owner, a.Time, a.Kind, a.Outcome, a.Rule, MessageKeyOf(a.Owner, a.MessageID).number(), []byte(a.MessageID), asJSON{&a.AuditDetail}}
+	})
 }
 
 // AuditTrail lists records, newest first.

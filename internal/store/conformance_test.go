@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -118,6 +119,41 @@ func TestAFailedChangeLeavesNothingAndHarmsNoOther(t *testing.T) {
 		}
 		if group.Wait(); committed.Load() != 10 {
 			t.Errorf("10 commits were announced %d times", committed.Load())
+		}
+	})
+}
+
+// The runs fill statements of every size, and two are too large to share one.
+func TestAmongManyRunsOnlyThoseWithATakenIDAreRefused(t *testing.T) {
+	onEachStore(t, func(t *testing.T, s *store.Store) {
+		var runs []*store.Run
+		var want, free []bool
+		for n := range 150 {
+			run := newRun(fmt.Sprint(n))
+			if n == 20 || n == 21 {
+				run.Params = []byte(`{"text": "` + strings.Repeat("x", 600_000) + `"}`)
+			}
+			if n%2 == 0 {
+				run.Status, run.FinishedAt, run.Record = store.Succeeded, run.CreatedAt, []byte(run.ID)
+			}
+			runs, want = append(runs, run), append(want, n != 7 && n != 149)
+		}
+		runs, want = append(runs, newRun("100")), append(want, false)
+		together(t, s, 1, func(_ int, tx *store.Tx) (err error) {
+			if _, err = tx.AddRuns([]*store.Run{newRun("7"), newRun("149")}); err == nil {
+				free, err = tx.AddRuns(runs)
+			}
+			return err
+		})
+		if !slices.Equal(free, want) {
+			t.Fatalf("the free ids are %v", free)
+		}
+		for i, run := range runs {
+			stored, err := s.Read(t.Context()).Run("admin", run.ID)
+			must(t, err)
+			if same := stored.Seq == run.Seq && stored.Status == run.Status && string(stored.Record) == string(run.Record); same != want[i] {
+				t.Errorf("the run %s is stored as %+v", run.ID, stored.RunState)
+			}
 		}
 	})
 }

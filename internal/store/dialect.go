@@ -14,6 +14,10 @@ type dialect interface {
 	rowOf(table, alias, seq string) string
 	// oneOf follows a column, and tests it against the rows of a query that must run only once, as one that skips locked rows must.
 	oneOf(query string) string
+	// rowAddress is what oneOf can test to find a row of a table with this key, which may have several columns.
+	rowAddress(key string) string
+	// mostRowsAtOnce bounds the rows of one INSERT.
+	mostRowsAtOnce() int
 	// among is the test, and its argument, that a column is in a list: a []int64, []string or []Key. param is such as $2.
 	among(param string, list any) (test string, arg any)
 	// contains is the test that a column has the bytes of a parameter.

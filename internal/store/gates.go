@@ -79,8 +79,8 @@ func (r Reader) NextGateDue(rule RuleID) (due time.Time, err error) {
 // DropLane forgets the gates of a backfill, which hold no more events.
 func (s *Store) DropLane(ctx context.Context, rule RuleID, lane string) error {
 	return s.untilDone(ctx, func(tx *Tx) (int64, error) {
-		return tx.exec(`DELETE FROM gates WHERE (owner, rule, key) IN (
-			SELECT owner, rule, key FROM gates WHERE lane <> '' AND lane = $1 AND owner = $2 AND rule = $3 LIMIT $4)`, lane, rule.Owner, rule.Rule, pruneRows)
+		return tx.exec(deleteSelected(tx.database, "gates", "owner, rule, key", `FROM gates WHERE lane <> '' AND lane = $1 AND owner = $2 AND rule = $3 LIMIT $4`),
+			lane, rule.Owner, rule.Rule, pruneRows)
 	})
 }
 
@@ -96,8 +96,8 @@ func (r Reader) TopicsWithGatesBefore(t time.Time) ([]string, error) {
 // PruneGates deletes a topic's gates that were due before a time and hold no event.
 func (s *Store) PruneGates(ctx context.Context, topic string, before time.Time) error {
 	return s.untilDone(ctx, func(tx *Tx) (int64, error) {
-		return tx.exec(`DELETE FROM gates WHERE held_count = 0 AND due_at < $1 AND (owner, rule, key) IN (
-			SELECT owner, rule, key`+spentGates+` AND topic = $2 ORDER BY due_at LIMIT $3)`, before, topic, pruneRows)
+		return tx.exec(deleteSelected(tx.database, "gates", "owner, rule, key", spentGates+` AND topic = $2 ORDER BY due_at LIMIT $3`)+
+			` AND held_count = 0 AND due_at < $1`, before, topic, pruneRows)
 	})
 }
 

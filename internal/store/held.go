@@ -36,12 +36,13 @@ func bytesOf(key *Key) []byte {
 	return key[:]
 }
 
+var intoHeldEvents = newInsertion(`held_events (turn, sent, time, kept_at, owner, rule, key, part, event)`, "")
+
 // AddHeld stores events.
 func (tx *Tx) AddHeld(all []*Held) error {
-	return execEach(tx, all, `INSERT INTO held_events (turn, sent, time, kept_at, owner, rule, key, part, event) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)`,
-		func(h *Held) []any {
-			return []any{h.Turn, h.Sent, h.Time, tx.Now, h.Owner, h.Rule, bytesOf(h.Key), h.Part, h.Event}
-		})
+	return insertEach(tx, intoHeldEvents, all, func(h *Held) []any {
+		return []any{h.Turn, h.Sent, h.Time, tx.Now, h.Owner, h.Rule, bytesOf(h.Key), h.Part, h.Event}
+	})
 }
 
 // HeldAt lists the events that a key holds.

@@ -135,9 +135,9 @@ func (r Reader) OffsetBefore(log string, t time.Time) (offset int64, err error) 
 // Consume marks the records up to end as decided. It reports false if another
 // instance has already decided some from first on.
 func (tx *Tx) Consume(log string, first, end int64) (bool, error) {
-	changed, err := tx.database.pipeline(tx, `INSERT INTO log_cursors VALUES ($1, $3)
-		ON CONFLICT (topic) DO UPDATE SET consumed = $3 WHERE log_cursors.consumed <= $2`, []call{{args: []any{log, first, end}}})
-	return err == nil && changed[0], err
+	changed, err := tx.database.pipeline(tx, []statement{{`INSERT INTO log_cursors VALUES ($1, $3)
+		ON CONFLICT (topic) DO UPDATE SET consumed = $3 WHERE log_cursors.consumed <= $2`, call{args: []any{log, first, end}}}})
+	return err == nil && changed[0] > 0, err
 }
 
 // Rewind makes a topic's consumption start again at its oldest record, or at its head.

@@ -141,7 +141,7 @@ func (tx *Tx) EndOperation(seq int64, status OperationStatus, reason string) (bo
 // PruneOperations deletes those that ended before a time.
 func (s *Store) PruneOperations(ctx context.Context, before time.Time) error {
 	return s.untilDone(ctx, func(tx *Tx) (int64, error) {
-		return tx.exec(`DELETE FROM operations WHERE seq IN (SELECT seq FROM operations WHERE finished_at < $1 ORDER BY finished_at LIMIT $2)`, before, pruneRows)
+		return tx.exec(deleteSelected(tx.database, "operations", "seq", `FROM operations WHERE finished_at < $1 ORDER BY finished_at LIMIT $2`), before, pruneRows)
 	})
 }
 

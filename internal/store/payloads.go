@@ -187,8 +187,8 @@ func (s *Store) PrunePayloads(ctx context.Context, now time.Time, announcing ...
 	const atOnce = 16
 	for deleted := atOnce; deleted == atOnce && err == nil; {
 		err = s.Write(ctx, func(tx *Tx) error {
-			keys, err := column[Key](tx.Reader, `DELETE FROM payloads WHERE runs = 0 AND needed_until < $1 AND key IN (
-				SELECT key FROM payloads WHERE runs = 0 AND needed_until < $1 ORDER BY needed_until LIMIT $2) RETURNING key`, before, atOnce)
+			keys, err := column[Key](tx.Reader, deleteSelected(tx.database, "payloads", "key", `FROM payloads WHERE runs = 0 AND needed_until < $1 ORDER BY needed_until LIMIT $2`)+
+				` AND runs = 0 AND needed_until < $1 RETURNING key`, before, atOnce)
 			if deleted = len(keys); err != nil {
 				return err
 			}

@@ -3,6 +3,7 @@ package store_test
 import (
 	"database/sql"
 	"testing"
+	"time"
 
 	"github.com/pollen-flow/pollen/internal/servicetest"
 	"github.com/pollen-flow/pollen/internal/store"
@@ -100,5 +101,29 @@ func TestARunIsFoundByItsKeyWhileTheStatisticsSayThatNoneIsUnfinished(t *testing
 		if pages > 100 {
 			t.Errorf("ten calls of %s read %d pages", name, pages)
 		}
+	}
+}
+
+func TestPruningReadsTheAuditTrailOnceWhileTheStatisticsSayThatItIsEmpty(t *testing.T) {
+	t.Parallel()
+	s, db := withoutAutovacuum(t)
+	const add = `INSERT INTO audit (seq, owner, time, kind, outcome, rule, message_hash, message_id, detail)
+		SELECT nextval('numbers'), 'admin', 2, 'match', 'triggered', 'r', 0, '', '{}' FROM generate_series(1, $1)`
+	execute(t, db, `ALTER TABLE audit SET (autovacuum_enabled = off)`)
+	execute(t, db, add, 4000)
+	execute(t, db, `DELETE FROM audit WHERE seq < (SELECT max(seq) FROM audit)`)
+	execute(t, db, `VACUUM ANALYZE audit`)
+	execute(t, db, add, 3000)
+	must(t, s.Prune(t.Context(), time.Now(), store.Retention{Runs: time.UnixMicro(1)}))
+	must(t, s.Close())
+	// A session reports its counts as it ends.
+	servicetest.Eventually(t, "the store's sessions to end", func() (ended bool) {
+		must(t, db.QueryRow(`SELECT count(*) = 1 FROM pg_stat_activity WHERE datname = current_database() AND backend_type = 'client backend'`).Scan(&ended))
+		return ended
+	})
+	var read int
+	must(t, db.QueryRow(`SELECT seq_tup_read + idx_tup_fetch FROM pg_stat_user_tables WHERE relname = 'audit'`).Scan(&read))
+	if read < 1000 || read > 30_000 {
+		t.Errorf("%d rows were read", read)
 	}
 }

@@ -107,18 +107,18 @@ func (*postgresDatabase) later(tx *Tx, query string, args []any) error {
 	})
 }
 
-func (*postgresDatabase) pipeline(tx *Tx, query string, calls []call) ([]bool, error) {
-	hits := make([]bool, len(calls))
-	return hits, tx.conn.Raw(func(conn any) error {
+func (*postgresDatabase) pipeline(tx *Tx, statements []statement) ([]int64, error) {
+	counts := make([]int64, len(statements))
+	return counts, tx.conn.Raw(func(conn any) error {
 		c := conn.(*boundedConn)
-		for i, call := range calls {
-			c.queue(query, encode(call.args)...).Query(func(result pgx.Rows) (err error) {
+		for i, s := range statements {
+			c.queue(s.query, encode(s.args)...).Query(func(result pgx.Rows) (err error) {
 				c.sending.heard()
-				if call.dest != nil && result.Next() {
-					err = result.Scan(decode(call.dest)...)
+				if s.dest != nil && result.Next() {
+					err = result.Scan(decode(s.dest)...)
 				}
 				result.Close()
-				hits[i] = result.CommandTag().RowsAffected() > 0
+				counts[i] = result.CommandTag().RowsAffected()
 				return cmp.Or(err, result.Err())
 			})
 		}

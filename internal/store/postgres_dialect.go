@@ -22,6 +22,10 @@ func (*postgresDatabase) headOf(query, limit, lock string) string {
 // oneOf avoids IN, which the planner may run again for each row. Each time it would pass over the rows that the statement has changed, and find more.
 func (*postgresDatabase) oneOf(query string) string { return ` = ANY (ARRAY(` + query + `))` }
 
+func (*postgresDatabase) rowAddress(string) string { return "ctid" }
+
+func (*postgresDatabase) mostRowsAtOnce() int { return rowsAtOnce[0] }
+
 func (*postgresDatabase) among(param string, list any) (string, any) {
 	if keys, ok := list.([]Key); ok {
 		plain := make([][]byte, len(keys))
@@ -71,6 +75,6 @@ func (*postgresDatabase) newestOfCauses(r Reader, where conditions, groups []*Fa
 	return withCauses + `SELECT seq FROM causes, LATERAL (` + head + `) AS head WHERE ` + where.joined() + ` ORDER BY seq DESC LIMIT $` + limit, where.args
 }
 
-func (*postgresDatabase) ownDeletions() []string {
-	return []string{`DELETE FROM receipts WHERE connection IN (SELECT connection FROM receipts WHERE written_at < now() - interval '1 day' LIMIT $1)`}
+func (d *postgresDatabase) ownDeletions() []string {
+	return []string{deleteSelected(d, "receipts", "connection", `FROM receipts WHERE written_at < now() - interval '1 day' LIMIT $1`)}
 }

@@ -17,30 +17,40 @@ type Retention struct {
 // pruneRows bounds one transaction, so that pruning never holds up other writes for long.
 const pruneRows = 1000
 
+// deleteSelected deletes the rows that a query selects, which runs only once. from is the query from its FROM on.
+// A further condition may follow, for a row that changes meanwhile.
+func deleteSelected(d dialect, table, key, from string) string {
+	key = d.rowAddress(key)
+	return `DELETE FROM ` + table + ` WHERE (` + key + `)` + d.oneOf(`SELECT `+key+` `+from)
+}
+
 // Prune deletes what has outlived its retention. Live runs and undecided events stay.
 func (s *Store) Prune(ctx context.Context, now time.Time, keep Retention) error {
 	type deletion struct {
 		query string
 		args  []any
 	}
+	d := s.database
 	// The oldest rows of these tables come first, so they need no index by time.
 	oldest := func(table, condition string) string {
-		return `DELETE FROM ` + table + ` WHERE seq IN (SELECT seq FROM (SELECT * FROM ` + table + condition +
-			` ORDER BY seq LIMIT $1) AS oldest WHERE time < $2)`
+		return `DELETE FROM ` + table + ` WHERE seq` + d.oneOf(`SELECT seq FROM (SELECT seq, time FROM `+table+condition+` ORDER BY seq LIMIT $1) AS oldest WHERE time < $2`)
 	}
 	// Without an ORDER BY, PostgreSQL may search a whole table for rows that only its statistics still count.
+	expired := func(table, key, column string) string {
+		return deleteSelected(d, table, key, `FROM `+table+` WHERE `+column+` < $2 ORDER BY `+column+` LIMIT $1`)
+	}
 	deletions := []deletion{
 		{oldest("audit", ""), []any{keep.Runs}},
 		{oldest("failures", " WHERE run IS NULL"), []any{keep.Runs}},
-		{`DELETE FROM seen WHERE key IN (SELECT key FROM seen WHERE expires_at < $2 ORDER BY expires_at LIMIT $1)`, []any{now}},
-		{`DELETE FROM arrivals WHERE (key, message) IN (SELECT key, message FROM arrivals WHERE expires_at < $2 ORDER BY expires_at LIMIT $1)`, []any{now}},
-		{`DELETE FROM outages WHERE ended_at IN (SELECT ended_at FROM outages WHERE ended_at < $2 ORDER BY ended_at LIMIT $1)`, []any{now.AddDate(-1, 0, 0)}},
-		{`DELETE FROM starts WHERE (throttle, time, total) IN (SELECT throttle, time, total FROM starts WHERE expires_at < $2 ORDER BY expires_at LIMIT $1)`, []any{now}},
-		{`DELETE FROM chains WHERE root IN (SELECT root FROM chains WHERE updated_at < $2 ORDER BY updated_at LIMIT $1)`, []any{keep.Runs}},
-		{`DELETE FROM dag_runs WHERE run IN (SELECT run FROM (SELECT run FROM dag_runs WHERE check_at IS NULL ORDER BY run LIMIT $1) AS oldest
-			WHERE NOT EXISTS (SELECT 1 FROM runs WHERE seq = oldest.run))`, nil},
+		{expired("seen", "key", "expires_at"), []any{now}},
+		{expired("arrivals", "key, message", "expires_at"), []any{now}},
+		{expired("outages", "ended_at", "ended_at"), []any{now.AddDate(-1, 0, 0)}},
+		{expired("starts", "throttle, time, total", "expires_at"), []any{now}},
+		{expired("chains", "root", "updated_at"), []any{keep.Runs}},
+		{`DELETE FROM dag_runs WHERE run` + d.oneOf(`SELECT run FROM (SELECT run FROM dag_runs WHERE check_at IS NULL ORDER BY run LIMIT $1) AS oldest
+			WHERE NOT EXISTS (SELECT 1 FROM runs WHERE seq = oldest.run)`), nil},
 	}
-	for _, query := range s.database.ownDeletions() {
+	for _, query := range d.ownDeletions() {
 		deletions = append(deletions, deletion{query, nil})
 	}
 	heads, err := s.Read(ctx).Heads()
@@ -48,12 +58,12 @@ func (s *Store) Prune(ctx context.Context, now time.Time, keep Retention) error 
 		return err
 	}
 	for _, head := range heads {
-		deletions = append(deletions, deletion{`DELETE FROM log_segments WHERE topic = $2 AND end_offset IN (
+		deletions = append(deletions, deletion{`DELETE FROM log_segments WHERE topic = $2 AND end_offset` + d.oneOf(`
 			SELECT end_offset FROM (SELECT end_offset, time FROM log_segments WHERE topic = $2 AND end_offset <= $3 ORDER BY end_offset LIMIT $1) AS oldest
-			WHERE time < $4)`, []any{head.Log, head.Consumed, keep.Events(head.Topic)}})
+			WHERE time < $4`), []any{head.Log, head.Consumed, keep.Events(head.Topic)}})
 	}
-	for _, d := range deletions {
-		err := s.untilDone(ctx, func(tx *Tx) (int64, error) { return tx.exec(d.query, append([]any{pruneRows}, d.args...)...) })
+	for _, next := range deletions {
+		err := s.untilDone(ctx, func(tx *Tx) (int64, error) { return tx.exec(next.query, append([]any{pruneRows}, next.args...)...) })
 		if err != nil {
 			return err
 		}
@@ -64,10 +74,9 @@ func (s *Store) Prune(ctx context.Context, now time.Time, keep Retention) error 
 // PruneDefinitions deletes the versions that were replaced before a time and that no run is on.
 func (s *Store) PruneDefinitions(ctx context.Context, before time.Time) error {
 	return s.untilDone(ctx, func(tx *Tx) (int64, error) {
-		return tx.exec(`DELETE FROM definitions WHERE revision IN (
-			SELECT revision FROM definitions AS d WHERE superseded_at < $1
+		return tx.exec(deleteSelected(tx.database, "definitions", "revision", `FROM definitions AS d WHERE superseded_at < $1
 			AND NOT EXISTS (SELECT 1 FROM cutovers WHERE time <= d.superseded_at) AND (kind <> 'workflow' OR NOT EXISTS (
-				SELECT 1 FROM runs WHERE owner = d.owner AND workflow = d.name AND revision = d.revision)) LIMIT $2)`, before, pruneRows)
+				SELECT 1 FROM runs WHERE owner = d.owner AND workflow = d.name AND revision = d.revision)) LIMIT $2`), before, pruneRows)
 	})
 }
 

@@ -131,17 +131,28 @@ func complete(item any) {
 // A call is one use of a statement: its arguments and, if it returns a row, where that goes.
 type call struct{ args, dest []any }
 
+// A statement is a call with its text.
+type statement struct {
+	query string
+	call
+}
+
 // each runs query once for each item, in one round trip. It reports for each
 // whether a row was changed or returned.
 func each[T any](tx *Tx, items []T, query string, use func(T) call) ([]bool, error) {
 	if len(items) == 0 {
 		return nil, nil
 	}
-	calls := make([]call, len(items))
+	statements := make([]statement, len(items))
 	for i, item := range items {
-		calls[i] = use(item)
+		statements[i] = statement{query, use(item)}
 	}
-	return tx.database.pipeline(tx, query, calls)
+	counts, err := tx.database.pipeline(tx, statements)
+	hits := make([]bool, len(counts))
+	for i, count := range counts {
+		hits[i] = count > 0
+	}
+	return hits, err
 }
 
 // execEach is each for a statement whose effect need not be known.

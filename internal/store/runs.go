@@ -46,6 +46,15 @@ func seqsOf(states []*RunState) []int64 {
 	return seqs
 }
 
+const endedColumns = `seq, owner, status, epoch, retry_count, sequence, stripe, started_at, finished_at, life, undo, record`
+
+var (
+	intoRuns = newInsertion(`runs (seq, owner, id, workflow, revision, pool, rule, created_at, request, params, event, match_key, remember_until)`,
+		` ON CONFLICT DO NOTHING`)
+	intoLiveRuns  = newInsertion(`live_runs (seq, owner, pool, status, queued_at, lane, throttle, held_by)`, "")
+	intoEndedRuns = newInsertion(`ended_runs (`+endedColumns+`)`, "")
+)
+
 // AddRuns stores new runs, which are queued or finished. It reports for each whether its id was free, and then sets its Seq.
 func (tx *Tx) AddRuns(runs []*Run) ([]bool, error) {
 	if err := tx.numberRuns(runs); err != nil {
@@ -55,21 +64,8 @@ func (tx *Tx) AddRuns(runs []*Run) ([]bool, error) {
 	if tx.database.shared() { // so that two instances with overlapping ids do not deadlock
 		inserted = slices.SortedStableFunc(slices.Values(runs), func(a, b *Run) int { return cmp.Or(cmp.Compare(a.ID, b.ID), cmp.Compare(a.Owner, b.Owner)) })
 	}
-	hits, err := each(tx, inserted, `INSERT INTO runs (seq, owner, id, workflow, revision, pool, rule, created_at, request, params, event, match_key, remember_until)
-		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13) ON CONFLICT DO NOTHING`, func(r *Run) call {
-		args := []any{r.Seq, r.Owner, r.ID, r.Workflow, r.Revision, r.Pool, r.Request.Cause.Rule, r.CreatedAt, asJSON{&r.Request}, r.Params, r.Event, nil, nil}
-		if r.Remembers != nil {
-			args[11], args[12] = r.Remembers.Key, r.Remembers.Until
-		}
-		return call{args: args}
-	})
-	if err != nil {
+	if err := tx.insertRuns(inserted); err != nil {
 		return nil, err
-	}
-	for i, run := range inserted {
-		if !hits[i] {
-			run.Seq = 0
-		}
 	}
 	free := make([]bool, len(runs))
 	var referring []*Run
@@ -90,11 +86,45 @@ func (tx *Tx) AddRuns(runs []*Run) ([]bool, error) {
 			queued = append(queued, &run.RunState)
 		}
 	}
-	err = execEach(tx, queued, `INSERT INTO live_runs (seq, owner, pool, status, queued_at, lane, throttle, held_by) VALUES ($1, $2, $3, $4, $5, $6, $7, $8)`,
-		func(s *RunState) []any {
-			return []any{s.Seq, s.owner, s.Pool, s.stored.status, s.QueuedAt, string(s.Lane), string(s.Throttle), string(s.HeldBy)}
-		})
+	err := insertEach(tx, intoLiveRuns, queued, func(s *RunState) []any {
+		return []any{s.Seq, s.owner, s.Pool, s.stored.status, s.QueuedAt, string(s.Lane), string(s.Throttle), string(s.HeldBy)}
+	})
 	return free, cmp.Or(err, tx.addEnded(finished), tx.countReferences(referring, 1))
+}
+
+// insertRuns clears the Seq of each run whose id is taken.
+func (tx *Tx) insertRuns(runs []*Run) error {
+	if len(runs) == 0 {
+		return nil
+	}
+	statements := insertStatements(tx, intoRuns, runs, func(r *Run) []any {
+		args := []any{r.Seq, r.Owner, r.ID, r.Workflow, r.Revision, r.Pool, r.Request.Cause.Rule, r.CreatedAt, asJSON{&r.Request}, r.Params, r.Event, nil, nil}
+		if r.Remembers != nil {
+			args[11], args[12] = r.Remembers.Key, r.Remembers.Until
+		}
+		return args
+	})
+	counts, err := tx.database.pipeline(tx, statements)
+	for i := 0; i < len(statements) && err == nil; i++ {
+		some := runs[:len(statements[i].args)/intoRuns.width]
+		if runs = runs[len(some):]; int(counts[i]) == len(some) {
+			continue
+		}
+		var seqs, stored []int64
+		for _, run := range some {
+			seqs = append(seqs, run.Seq)
+		}
+		if counts[i] > 0 {
+			among, list := tx.database.among("$1", seqs)
+			stored, err = column[int64](tx.Reader, `SELECT seq FROM runs WHERE seq`+among, list)
+		}
+		for _, run := range some {
+			if !slices.Contains(stored, run.Seq) {
+				run.Seq = 0
+			}
+		}
+	}
+	return err
 }
 
 func (tx *Tx) numberRuns(runs []*Run) error {
@@ -110,19 +140,22 @@ func (tx *Tx) numberRuns(runs []*Run) error {
 }
 
 func (tx *Tx) addEnded(states []*RunState) error {
-	const insert = `INSERT INTO ended_runs (seq, owner, status, epoch, retry_count, sequence, stripe, started_at, finished_at, life, undo, record`
-	const values = `) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, COALESCE($12, (SELECT record FROM live_runs WHERE seq = $1))`
+	row := func(s *RunState) []any {
+		return []any{s.Seq, s.owner, s.Status, s.Epoch, s.RetryCount, s.Sequence, s.Stripe, s.StartedAt, s.FinishedAt, s.Life, int(s.Undo), s.Record}
+	}
+	// The usual run needs nothing from another table.
+	var usual, others []*RunState
 	for _, s := range states {
-		statement := insert + values + `)`
-		if s.Status != Succeeded {
-			statement = insert + `, failed_workflow, failed_rule` + values + `, (SELECT workflow FROM runs WHERE seq = $1), (SELECT rule FROM runs WHERE seq = $1))`
-		}
-		err := tx.later(statement, s.Seq, s.owner, s.Status, s.Epoch, s.RetryCount, s.Sequence, s.Stripe, s.StartedAt, s.FinishedAt, s.Life, int(s.Undo), s.Record)
-		if err != nil {
-			return err
+		if s.Status == Succeeded && s.Record != nil {
+			usual = append(usual, s)
+		} else {
+			others = append(others, s)
 		}
 	}
-	return nil
+	return errors.Join(insertEach(tx, intoEndedRuns, usual, row), execEach(tx, others, `INSERT INTO ended_runs (`+endedColumns+`, failed_workflow, failed_rule)
+		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, COALESCE($12, (SELECT record FROM live_runs WHERE seq = $1)),
+		(SELECT workflow FROM runs WHERE seq = $1 AND $13), (SELECT rule FROM runs WHERE seq = $1 AND $13))`,
+		func(s *RunState) []any { return append(row(s), s.Status != Succeeded) }))
 }
 
 // LockRuns returns the state of those of the runs that exist, and holds them until commit.

@@ -99,21 +99,20 @@ func (*sqliteDatabase) queryIn(r Reader, _ *guardedConn, query string, args []an
 
 func (*sqliteDatabase) lock(*Tx, []Key) error { return nil }
 
-func (*sqliteDatabase) pipeline(tx *Tx, query string, calls []call) (hits []bool, err error) {
-	hits = make([]bool, len(calls))
-	for i, c := range calls {
-		if c.dest != nil {
-			hits[i], err = tx.row(query, c.args, c.dest...)
-		} else {
-			var changed int64
-			changed, err = tx.exec(query, c.args...)
-			hits[i] = changed > 0
+func (*sqliteDatabase) pipeline(tx *Tx, statements []statement) (counts []int64, err error) {
+	counts = make([]int64, len(statements))
+	for i, s := range statements {
+		var found bool
+		if s.dest == nil {
+			counts[i], err = tx.exec(s.query, s.args...)
+		} else if found, err = tx.row(s.query, s.args, s.dest...); found {
+			counts[i] = 1
 		}
 		if err != nil {
 			return nil, err
 		}
 	}
-	return hits, nil
+	return counts, nil
 }
 
 func (*sqliteDatabase) later(tx *Tx, query string, args []any) error {

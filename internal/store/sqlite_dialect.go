@@ -14,6 +14,11 @@ func (*sqliteDatabase) headOf(query, limit, _ string) string { return query + " 
 
 func (*sqliteDatabase) oneOf(query string) string { return ` IN (` + query + `)` }
 
+func (*sqliteDatabase) rowAddress(key string) string { return key }
+
+// mostRowsAtOnce is one, since a statement costs SQLite little, and its driver searches for each parameter.
+func (*sqliteDatabase) mostRowsAtOnce() int { return 1 }
+
 func (*sqliteDatabase) among(param string, list any) (string, any) {
 	item := "value"
 	if keys, ok := list.([]Key); ok {

@@ -32,8 +32,8 @@ type database interface {
 	shared() bool
 	write(ctx context.Context, change func(*Tx) error) error
 	lock(tx *Tx, keys []Key) error
-	// pipeline runs one statement for each call.
-	pipeline(tx *Tx, query string, calls []call) ([]bool, error)
+	// pipeline runs statements in one round trip, and gives the number of rows that each changed or returned.
+	pipeline(tx *Tx, statements []statement) ([]int64, error)
 	later(tx *Tx, query string, args []any) error
 	// queryIn is [Reader.query] inside a transaction.
 	queryIn(r Reader, conn *guardedConn, query string, args []any, visit visitor) error
