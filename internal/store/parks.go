@@ -107,10 +107,11 @@ func (r Reader) ParksInForks(run int64) (found bool, err error) {
 
 // DueParks lists every park of those items of a fork that have one which is due by a time. It reports whether other items are parked.
 func (r Reader) DueParks(run, fork int64, by time.Time) (due []*Park, others bool, err error) {
-	const dueItems = `(SELECT item FROM parks WHERE run + 0 = $1 AND due_at <= $3 AND fork = $2)`
-	due, err = rows(r, (*Park).fields, selectParks+` WHERE run = $1 AND fork = $2 AND item IN `+dueItems+` ORDER BY item`, run, fork, by)
+	dueItems := r.database.oneOf(`SELECT item FROM parks WHERE run + 0 = $1 AND due_at <= $3 AND fork = $2`)
+	due, err = rows(r, (*Park).fields, selectParks+` WHERE run = $1 AND fork = $2 AND item`+dueItems+` ORDER BY item`, run, fork, by)
 	if err == nil {
-		_, err = r.row(`SELECT EXISTS (SELECT 1 FROM parks WHERE run = $1 AND fork = $2 AND item NOT IN `+dueItems+`)`, []any{run, fork, by}, &others)
+		// Only the run's holder adds or deletes its parks, so any further one is another item's.
+		others, err = r.row(`SELECT 1 FROM parks WHERE run = $1 AND fork = $2 ORDER BY item, step LIMIT 1 OFFSET $3`, []any{run, fork, len(due)}, new(int64))
 	}
 	return due, others, err
 }
