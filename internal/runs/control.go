@@ -182,9 +182,10 @@ func (tx *Tx) cancelIdle(run *store.Run, state *store.RunState) error {
 // askToStop marks a run that has a holder, so that its next ending counts as a cancellation.
 func (tx *Tx) askToStop(state *store.RunState) (err error) {
 	state.Canceling = true
+	epoch := state.Epoch
 	tx.AfterCommit(func() {
 		tx.runner.lines.expire(state.Pool, state.Seq)
-		tx.runner.stop(state.Seq)
+		tx.runner.stop(state.Seq, epoch)
 	})
 	for _, executor := range tx.runner.executors {
 		err = errors.Join(err, executor.Cancel(tx, state.Seq))
@@ -192,17 +193,18 @@ func (tx *Tx) askToStop(state *store.RunState) (err error) {
 	return err
 }
 
-func (r *Runner) stop(seq int64) {
-	if a, ok := r.active.Load(seq); ok {
+// stop spares an attempt that began after the one which was canceled, since that undoes or retries the run.
+func (r *Runner) stop(seq, epoch int64) {
+	if a, ok := r.active.Load(seq); ok && a.(*Attempt).Run.Epoch <= epoch {
 		a.(*Attempt).cancel(ErrCanceled)
 	}
 }
 
 // stopCanceled stops the runs here that were canceled through another instance.
 func (r *Runner) stopCanceled(ctx context.Context) error {
-	seqs, err := r.store.Read(ctx).RunsCanceling()
-	for _, seq := range seqs {
-		r.stop(seq)
+	claims, err := r.store.Read(ctx).RunsCanceling()
+	for _, claim := range claims {
+		r.stop(claim.ID, claim.Epoch)
 	}
 	return err
 }

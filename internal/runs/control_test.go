@@ -3,6 +3,7 @@ package runs
 import (
 	"context"
 	"fmt"
+	"net/http"
 	"testing"
 	"time"
 
@@ -120,5 +121,25 @@ func TestRetryRenewsOnlyTheRetriesOfAFinishedRun(t *testing.T) {
 		w.want("retries used, not finished, and failures", []any{run.RetryCount, run.FinishedAt.IsZero(), w.failures()}, "[0 true []]")
 		w.end("r", success)
 		w.want("lifecycle events", w.published(bus.Lifecycle, "sequence", "@id"), "[1:r.2.failed.2 2:r.2.succeeded.3]")
+	})
+}
+
+func TestLateWordOfACancellationDoesNotStopTheUndo(t *testing.T) {
+	inWorld(t, func(w *world) {
+		refunded := make(chan struct{})
+		w.web.handle("/ship", hang)
+		w.web.handle("/refund", func(http.ResponseWriter, *http.Request) { <-refunded })
+		w.workflow(`{name: f, nodes: {
+			charge: {http: {url: "http://web.test/charge", verb: post}, undo: refund},
+			ship: {http: {url: "http://web.test/ship"}, depends: [charge]},
+			refund: {http: {url: "http://web.test/refund", verb: post}}}}`)
+		w.start("f", "r")
+		shipping := w.run("r")
+		w.did(w.Cancel(w.Context(), admin, "r"))
+		w.stop(shipping.Seq, shipping.Epoch) // as a poll does that read the store just after the cancellation
+		close(refunded)
+		w.did(nil, nil)
+		w.wantStatuses("canceled", "r")
+		w.want("what was undone, and the failures", []any{OutcomeOf(w.run("r").Record).Undone, w.failures()}, "[[charge] []]")
 	})
 }

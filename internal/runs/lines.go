@@ -198,7 +198,7 @@ func (tx *Tx) begin(s *succession, state *store.RunState, vacant bool) (err erro
 	stands, canceling := Holds(state, s.run.Epoch), state != nil && state.Canceling
 	tx.AfterCommit(func() {
 		if s.settle(stands); stands && canceling {
-			tx.runner.stop(s.run.Seq)
+			tx.runner.stop(s.run.Seq, s.run.Epoch)
 		}
 	})
 	return err

@@ -72,8 +72,8 @@ func (r Reader) RunsDue(by time.Time, limit int) ([]int64, error) {
 }
 
 // RunsCanceling lists the runs that have been asked to stop.
-func (r Reader) RunsCanceling() ([]int64, error) {
-	return column[int64](r, `SELECT seq FROM live_runs WHERE canceling`)
+func (r Reader) RunsCanceling() ([]*Claim, error) {
+	return rows(r, (*Claim).epochFields, `SELECT seq, epoch FROM live_runs WHERE canceling`)
 }
 
 // IsUnfinished reports whether a run exists and has not finished.
